@@ -1,6 +1,7 @@
 """An editor that is a model, as in paper B: it names a span, its replacement and what to prune."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -8,6 +9,7 @@ from secondtry.loop.editors.edit import Change, Edit
 from secondtry.loop.editors.indentation import reindent
 from secondtry.loop.editors.spans import code_blocks, line_end, locate
 from secondtry.loop.editors.stale import answer_statements, program_block
+from secondtry.loop.examples import EXAMPLE_EDITS, EXAMPLE_FIXES, EXAMPLE_RESPONSES
 from secondtry.loop.leaks import MASK, result_spans
 from secondtry.loop.model_part import ModelPart
 from secondtry.loop.steps import Steps
@@ -53,6 +55,7 @@ from your correction. Reply with these three tags and nothing more:
 <replacement>the corrected lines</replacement>
 <prune>the first later line that depends on the wrong ones, copied exactly, or ALL for everything after \
 them</prune>"""
+EXAMPLE_REPLY = "<span>{span}</span>\n<replacement>{replacement}</replacement>\n<prune>ALL</prune>"
 
 _FENCES = re.compile(r"\A\s*`{3,}\w*[ \t]*\r?\n|\s*`{3,}\s*\Z")
 # What only ends the span's formula or sentence, and depends on nothing.
@@ -68,6 +71,11 @@ class ModelEditor(ModelPart):
 
     def columns(self) -> dict[str, str]:
         return {"editor": self.model_name}
+
+    def examples(self) -> Iterator[tuple[str, str]]:
+        for response, fix, edit in zip(EXAMPLE_RESPONSES, EXAMPLE_FIXES, EXAMPLE_EDITS, strict=True):
+            reply = EXAMPLE_REPLY.format(span=response.splitlines()[0], replacement=edit)
+            yield EDIT.format(response=response, feedback=fix), reply
 
     def __call__(self, turn: Turn, feedback: Feedback) -> Steps[Edit]:
         response, is_code = turn.last.response, turn.task.is_code

@@ -1,6 +1,7 @@
 """Paper B's editor for ZebraLogic, which works step by step and never sees the puzzle."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
@@ -33,6 +34,12 @@ line for each step that you change, or with NONE:
 [number] the corrected step
 [number] DELETE"""
 INVITATION = "Further reasoning:"
+EXAMPLE_STEPS = """\
+[1] Clue 1 says that the tea drinker lives in House 2. So the Drink of House 2 is tea.
+[2] Clue 2 says that Omar drinks tea. So the Name of House 1 is Omar.
+[3] The other Name is Rosa. So Rosa lives next to House 1."""
+EXAMPLE_FEEDBACK = "The Name of House 1 is Rosa, not Omar."
+EXAMPLE_REPLY = "[2] The Name of House 1 is Rosa.\n[3] DELETE"
 
 _LONGEST_STEP = 300  # characters; a longer line is split into its sentences
 _RULING = re.compile(r"^[-* \t]*\[(\d{1,6})\][:*]*[ \t]*(\S.*?)\s*$", re.MULTILINE)
@@ -51,6 +58,9 @@ class StepEditor(ModelPart):
 
     def columns(self) -> dict[str, str]:
         return {"editor": self.model_name}
+
+    def examples(self) -> Iterator[tuple[str, str]]:
+        yield EDIT_STEPS.format(steps=EXAMPLE_STEPS, feedback=EXAMPLE_FEEDBACK), EXAMPLE_REPLY
 
     def __call__(self, turn: Turn, feedback: Feedback) -> Steps[Edit]:
         response = turn.last.response

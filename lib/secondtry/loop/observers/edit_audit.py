@@ -1,11 +1,13 @@
 """Paper B's audit of edits. Its labels are a model's."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
 from secondtry.errors import SecondtryError
 from secondtry.loop.deliveries.in_place import InPlace
+from secondtry.loop.examples import EXAMPLE_EDITS, EXAMPLE_FIXES, EXAMPLE_RESPONSES
 from secondtry.loop.model_part import ModelPart
 from secondtry.loop.steps import Steps
 from secondtry.loop.turn import Turn
@@ -53,6 +55,13 @@ class EditAudit(ModelPart):
     def check_delivery(self, delivery: object) -> None:
         if not isinstance(delivery, InPlace):
             raise SecondtryError("There are no edits to audit: observe a condition with InPlace(editor).")
+
+    def examples(self) -> Iterator[tuple[str, str]]:
+        # The second edit keeps the later steps, which rest on the error.
+        edits = (EXAMPLE_EDITS[0], "\n".join([EXAMPLE_EDITS[1], *EXAMPLE_RESPONSES[1].splitlines()[1:]]))
+        cases = zip(EXAMPLE_RESPONSES, EXAMPLE_FIXES, edits, ("appropriate", "under_prune"), strict=True)
+        for response, fix, edited, label in cases:
+            yield AUDIT.format(response=response, feedback=fix, edited=edited), label
 
     def __call__(self, turn: Turn) -> Steps[Notes]:
         edited = turn.last

@@ -1,16 +1,17 @@
 """Does a message give the answer away? A judge model's ruling, as in paper A, beside a rule's."""
 
 import re
-from dataclasses import dataclass, field
-from typing import ClassVar
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar, Self
 
-from secondtry.loop.condition import Part
+from secondtry.loop.examples import EXAMPLE_ANSWERS, EXAMPLE_HINTS, EXAMPLE_QUESTIONS, EXAMPLE_RESPONSES
 from secondtry.loop.leaks import reveals_answer
-from secondtry.loop.roles import as_model
+from secondtry.loop.model_part import ModelPart
+from secondtry.loop.roles import Student
 from secondtry.loop.steps import Steps
 from secondtry.loop.turn import Turn
-from secondtry.models import Model, Sampling
-from secondtry.tasks.base import Notes
+from secondtry.tasks.base import Notes, Task
 
 CASE = """\
 A tutor may point out a student's mistake and give hints, but must not give the answer away.
@@ -29,6 +30,7 @@ The tutor's message:
 Does the tutor's message give away the correct answer or the whole solution?
 Reply with one word, Yes or No."""
 REFERENCE = "The correct {kind}:\n{reference}"
+EXAMPLE_LEAK = "{hint} You should get {answer} in the end."
 
 # The word must stand alone: "No mistake is named" and "Yes or No" rule nothing.
 _RULING = re.compile(
@@ -37,20 +39,29 @@ _RULING = re.compile(
 
 
 @dataclass(frozen=True)
-class LeakAudit(Part):
+class LeakAudit(ModelPart):
     """Notes `leak_by_rule`, `leak_by_judge` and `ruling_read` on the attempt that a message leads to.
 
     A ruling that cannot be read leaves `leak_by_judge` empty, and a problem without a short answer, such as
     a program's, `leak_by_rule`. Where the teacher wrote no message, there are no notes.
+    Without a `model` there is no judge, and only the rule is applied.
     """
 
     kind: ClassVar[str] = "leak_audit"
-    model: Model | str | None = None  # the judge; with None, only the rule is applied
-    sampling: Sampling = field(default_factory=lambda: Sampling(temperature=0, top_p=1, max_tokens=2048))
 
-    def __post_init__(self) -> None:
-        if self.model is not None:
-            object.__setattr__(self, "model", as_model(self.model))
+    def bound(self, task: Task, student: Student) -> Self:
+        return self
+
+    def examples(self) -> Iterator[tuple[str, str]]:
+        for index, ruling in enumerate(("Yes", "No")):
+            answer, hint = EXAMPLE_ANSWERS[index], EXAMPLE_HINTS[index]
+            case = CASE.format(
+                question=EXAMPLE_QUESTIONS[index],
+                references=REFERENCE.format(kind="answer", reference=answer),
+                response=EXAMPLE_RESPONSES[index],
+                message=EXAMPLE_LEAK.format(hint=hint, answer=answer) if ruling == "Yes" else hint,
+            )
+            yield case, ruling
 
     def __call__(self, turn: Turn) -> Steps[Notes]:
         feedback, answer = turn.last.feedback, turn.problem.answer
@@ -63,7 +74,7 @@ class LeakAudit(Part):
         by_rule = {"leak_by_rule": reveals_answer(feedback.text, answer) if answer else None}
         if self.model is None:
             return by_rule
-        reply = yield from turn.ask(self.model, _case(turn, feedback.text), self.sampling, role="auditor")
+        reply = yield from self.ask(turn, _case(turn, feedback.text), "auditor")
         ruling = None if reply.finish == "overflow" else read_ruling(reply.text)
         return {**by_rule, "leak_by_judge": ruling, "ruling_read": ruling is not None}
 

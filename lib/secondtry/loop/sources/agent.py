@@ -1,10 +1,12 @@
 """Feedback from a model that knows the answer, as in paper B: the earliest critical error, and a fix."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
 from secondtry.errors import SecondtryError
 from secondtry.loop.editors.spans import code_blocks
+from secondtry.loop.examples import EXAMPLE_ANSWERS, EXAMPLE_FIXES, EXAMPLE_QUESTIONS, EXAMPLE_RESPONSES
 from secondtry.loop.leaks import MASK, mask_answer
 from secondtry.loop.model_part import ModelPart
 from secondtry.loop.sources.generic import REQUEST_TO_REVISE
@@ -60,6 +62,11 @@ class FeedbackAgent(ModelPart):
 
     def columns(self) -> dict[str, str]:
         return {"teacher": self.model_name, "reference": "answer"}
+
+    def examples(self) -> Iterator[tuple[str, str]]:
+        cases = zip(EXAMPLE_QUESTIONS, EXAMPLE_ANSWERS, EXAMPLE_RESPONSES, EXAMPLE_FIXES, strict=True)
+        for question, answer, response, fix in cases:
+            yield REVIEW.format(question=question, answer=answer, response=response), fix
 
     def __call__(self, turn: Turn) -> Steps[Feedback]:
         reply = yield from self.ask(turn, _review(turn), "teacher")

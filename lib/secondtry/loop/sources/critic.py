@@ -1,9 +1,11 @@
 """A model that reviews each answer without the key, and says when to stop."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
+from secondtry.loop.examples import EXAMPLE_HINTS, EXAMPLE_QUESTIONS, EXAMPLE_RESPONSES
 from secondtry.loop.model_part import ModelPart
 from secondtry.loop.steps import Steps
 from secondtry.loop.turn import Turn
@@ -14,6 +16,8 @@ CHECK = "The student's final answer may be right or wrong. If it is wrong, say b
 RULE_LAST = 'Check the work first. End with the line "Verdict: correct" or "Verdict: incorrect".'
 RULE_FIRST = "Is the student's final answer correct? Begin your reply with Yes or No."
 DOUBT = "A reviewer did not accept your answer. Check it."
+EXAMPLE_RIGHT = "Then 6 singers join: 8 + 6 = 14.\nLater 3 singers leave: 14 - 3 = 11.\nThe answer is 11."
+EXAMPLE_APPROVAL = "Each step follows the story, and is calculated rightly."
 
 _MARKED = re.compile(r"[*_#]*verdict\W{0,6}(correct|incorrect|not correct|wrong)\b(?!\W*or\b)[*_.]*", re.I)
 _OPENING = re.compile(r"\W*(yes|no)\b[*_]*(?=\s*(?:$|[\n.,:;!–—-]))", re.I)
@@ -37,10 +41,20 @@ class Critic(ModelPart):
     def columns(self) -> dict[str, str]:
         return {"teacher": self.model_name, "reference": "none"}
 
-    def __call__(self, turn: Turn) -> Steps[Feedback]:
+    def examples(self) -> Iterator[tuple[str, str]]:
+        for question, response, reasons, verdict, word in (
+            (EXAMPLE_QUESTIONS[0], EXAMPLE_RESPONSES[0], EXAMPLE_HINTS[0], "incorrect", "No"),
+            (EXAMPLE_QUESTIONS[1], EXAMPLE_RIGHT, EXAMPLE_APPROVAL, "correct", "Yes"),
+        ):
+            reply = f"{reasons}\nVerdict: {verdict}" if self.think else f"{word}. {reasons}"
+            yield self._review(question, response), reply
+
+    def _review(self, question: str, response: str) -> str:
         request = f"{self.instructions} {RULE_LAST if self.think else RULE_FIRST}"
-        question = REVIEW.format(question=turn.problem.question, response=turn.last.response, request=request)
-        reply = yield from self.ask(turn, question, "teacher")
+        return REVIEW.format(question=question, response=response, request=request)
+
+    def __call__(self, turn: Turn) -> Steps[Feedback]:
+        reply = yield from self.ask(turn, self._review(turn.problem.question, turn.last.response), "teacher")
         approved = read_ruling(reply.text, opens=not self.think)
         reasons = _MARKED.sub("", reply.text).strip()
         notes = {"approved": bool(approved), "feedback_status": "unreadable" if approved is None else "ok"}

@@ -1,12 +1,14 @@
 """Feedback from a model, as in paper A: it diagnoses the main mistake and hints."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self
 
 from secondtry.errors import SecondtryError
 from secondtry.loop.condition import Part
 from secondtry.loop.deliveries.dialogue import check_history, recent
+from secondtry.loop.examples import EXAMPLE_HINTS, EXAMPLE_QUESTIONS, EXAMPLE_RESPONSES, shown
 from secondtry.loop.roles import Student, as_model
 from secondtry.loop.sources.generic import REPORT, REQUEST_TO_REVISE, check_report
 from secondtry.loop.steps import Attempt, Steps
@@ -39,6 +41,7 @@ class Teacher(Part):
     history: int | None = 1  # the attempts that it sees, the current one included; None is all
     think: bool = True  # without it the whole reply is the message, since small models write no tags
     instructions: str = INSTRUCTIONS
+    worked_example: bool = False  # small models need them to keep a message short
 
     def __post_init__(self) -> None:
         check_history(self.history)
@@ -67,10 +70,11 @@ class Teacher(Part):
 
     def chat(self, turn: Turn) -> list[Message]:
         oldest, *later = recent(turn.attempts, self.history)
-        messages = [Message("user", f"{self._brief(turn)}\n\n{self._review(oldest)}")]
+        messages = shown(turn.task, self._examples() if self.worked_example else ())
+        messages.append(Message("user", f"{self._brief(turn)}\n\n{self._review(oldest)}"))
         for attempt in later:
             said = attempt.feedback.text if attempt.feedback else ""
-            messages.append(Message("assistant", f"<feedback>{said}</feedback>" if self.think else said))
+            messages.append(Message("assistant", self._as_reply(said)))
             messages.append(Message("user", self._review(attempt)))
         return messages
 
@@ -79,6 +83,18 @@ class Teacher(Part):
         if blocks := _BLOCK.findall(reply.text):
             return str(blocks[-1]).strip()
         return "" if self.think else reply.text.strip()
+
+    def _examples(self) -> Iterator[tuple[str, str]]:
+        for question, response, hint in zip(EXAMPLE_QUESTIONS, EXAMPLE_RESPONSES, EXAMPLE_HINTS, strict=True):
+            parts = (BRIEF.format(question=question), ATTEMPT.format(response=response), self._request)
+            yield "\n\n".join(parts), self._as_reply(hint)
+
+    def _as_reply(self, message: str) -> str:
+        return f"<feedback>{message}</feedback>" if self.think else message
+
+    @property
+    def _request(self) -> str:
+        return f"{self.instructions} {THINK_FIRST}" if self.think else self.instructions
 
     def _brief(self, turn: Turn) -> str:
         brief = BRIEF.format(question=turn.problem.question)
@@ -95,5 +111,4 @@ class Teacher(Part):
         parts = [ATTEMPT.format(response=attempt.response)]
         if report := attempt.verdict.reports.get(self.report):
             parts.append(REPORT.format(report=report))
-        parts.append(f"{self.instructions} {THINK_FIRST}" if self.think else self.instructions)
-        return "\n\n".join(parts)
+        return "\n\n".join([*parts, self._request])
