@@ -79,13 +79,14 @@ def interval_text(
 
 def save_figure(figure: "Figure", data: pl.DataFrame, stem: Path, source: str) -> list[Path]:
     """Write `stem` as .png and .pdf, and `data` as .csv. `source` is stamped on `figure` itself."""
-    from secondtry.plots.theme import png_bytes, rendering, stamp
+    from secondtry.plots.theme import laid_out, png_bytes, rendering, stamp
 
     png, pdf, csv = _paths(stem, "png", "pdf", "csv")
     with rendering():
         stamp(figure, source)
-        png.write_bytes(png_bytes(figure))
-        figure.savefig(pdf, metadata={"CreationDate": None, "Creator": None, "Producer": None})
+        with laid_out(figure):
+            png.write_bytes(png_bytes(figure))
+            figure.savefig(pdf, metadata={"CreationDate": None, "Creator": None, "Producer": None})
     _write_csv(data, csv)
     return [png, pdf, csv]
 

@@ -9,6 +9,7 @@ from scipy import stats as scipy_stats
 from outcomes import ERROR, episodes_of, paired
 from secondtry import stats
 from secondtry.errors import SecondtryError
+from secondtry.stats.estimates import holm
 
 SUCCESSES = st.lists(st.sampled_from([1, 2, 3, None, ERROR]), min_size=1, max_size=25)
 
@@ -174,7 +175,7 @@ def test_holm_agrees_with_statsmodels_within_each_family():
 
     p_values = [0.04, 0.001, 0.04, 0.5, 0.011]
     table = pl.DataFrame({"task": [*"aaaaaab"], "p_value": [*p_values, None, 0.03]})
-    corrected = stats.holm(table, "task")["p_holm"].to_list()
+    corrected = holm(table, "task")["p_holm"].to_list()
     assert np.allclose(corrected[:5], multipletests(p_values, method="holm")[1])
     assert corrected[5:] == [None, 0.03]
-    assert stats.holm(table, [])["p_holm"][1] == pytest.approx(0.006)
+    assert holm(table, [])["p_holm"][1] == pytest.approx(0.006)

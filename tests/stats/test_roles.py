@@ -1,6 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
+import statsmodels.formula.api as fitting
 from hypothesis import given, settings
 from hypothesis import strategies as some
 from scipy.stats import spearmanr
@@ -53,6 +54,18 @@ def test_the_papers_tables_1_and_7_come_back_from_its_matrices(condition):
     assert len(errors) == 4 * 13
     assert errors["acc"].abs().max() <= 0.55  # both roundings
     assert errors.group_by("task").mean().drop("task").to_numpy() == pytest.approx(0, abs=0.5)
+
+
+def test_role_effects_are_those_of_least_squares_fits():
+    cells = published.matrix().filter(task="linguini")
+    data = cells.select("student", "teacher", "gain").to_dict(as_series=False)
+    student, teacher, both = (
+        fitting.ols(f"gain ~ {factors}", data).fit().rsquared
+        for factors in ("student", "teacher", "student + teacher")
+    )
+    assert values(stats.role_effects(cells)) == pytest.approx(
+        {"r2_student": student, "r2_teacher": teacher, "teacher_increment": both - student}
+    )
 
 
 def episodes_of(success, attempts=3):

@@ -4,6 +4,7 @@ import pytest
 from outcomes import ERROR, episodes_of, paired
 from secondtry import stats
 from secondtry.errors import SecondtryError
+from secondtry.stats.verdict import verdict_text
 
 
 @pytest.mark.parametrize(
@@ -21,7 +22,7 @@ def test_each_verdict_and_its_words(counts, verdict, words):
     table = stats.summary(paired(*counts))
     assert table["verdict"].to_list() == [None, verdict]
     assert (table["problems_needed"][1] is not None) == (verdict == "too_few")
-    (text,) = stats.verdict_text(table)
+    (text,) = verdict_text(table)
     assert words in text
 
 
@@ -57,7 +58,7 @@ def test_errors_are_counted_and_bounded():
     assert (row["n"], row["errors"], row["baseline_errors"], row["n_paired"]) == (17, 3, 2, 15)
     assert (row["difference"], row["worst_case"], row["best_case"]) == pytest.approx((8 / 15, 0.25, 0.5))
     assert row["verdict"] == "helped" and row["errors_matter"]
-    assert "could change the verdict" in stats.verdict_text(table)[0]
+    assert "could change the verdict" in verdict_text(table)[0]
 
 
 def test_unequal_budgets_are_compared_at_the_smaller():
@@ -69,8 +70,8 @@ def test_unequal_budgets_are_compared_at_the_smaller():
 
 def test_an_arm_without_a_baseline_says_so():
     episodes = pl.concat([episodes_of("resample", [1]), episodes_of("teacher", [1], student="other")])
-    assert "share no scored problem" in stats.verdict_text(stats.summary(episodes))[0]
-    assert stats.verdict_text(stats.summary(episodes_of("resample", [1]))) == []
+    assert "share no scored problem" in verdict_text(stats.summary(episodes))[0]
+    assert verdict_text(stats.summary(episodes_of("resample", [1]))) == []
 
 
 def test_two_settings_of_a_condition_do_not_pass_for_repeats():

@@ -98,6 +98,19 @@ def rendering() -> Iterator[None]:
         yield
 
 
+@contextmanager
+def laid_out(figure: Figure) -> Iterator[None]:
+    """Lay the figure out once. Otherwise each `savefig` does so, and draws everything twice for it."""
+    engine = figure.get_layout_engine()
+    if engine:
+        engine.execute(figure)
+    figure.set_layout_engine(None)
+    try:
+        yield
+    finally:
+        figure.set_layout_engine(engine)
+
+
 def png_bytes(figure: Figure) -> bytes:
     """The figure in 256 colours, which look the same at a third of the size."""
     full, small = io.BytesIO(), io.BytesIO()

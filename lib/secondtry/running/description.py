@@ -8,7 +8,7 @@ import inspect
 import sys
 from collections.abc import Mapping
 from dataclasses import MISSING, Field, fields, is_dataclass
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import PurePath
 from types import CodeType, FunctionType, MethodType
 from typing import Any
@@ -98,7 +98,10 @@ class Describer:
         }
         defaults = self([function.__defaults__, function.__kwdefaults__])
         self._functions.remove(function)
-        return {"function": function.__name__, "code": digest(_source(function), settings, defaults)}
+        return {
+            "function": function.__name__,
+            "code": digest(_source(code, code.co_filename), settings, defaults),
+        }
 
 
 def _default(setting: Field[Any]) -> Any:
@@ -122,11 +125,13 @@ def _names(code: CodeType) -> set[str]:
     )
 
 
-def _source(function: FunctionType) -> Any:
+@lru_cache(maxsize=256)
+def _source(code: CodeType, _file: str) -> Any:
+    """Every arm asks again. The file is part of the key, since code from two files can compare equal."""
     try:
-        return inspect.getsource(function)
+        return inspect.getsource(code)
     except OSError:
-        return _bytecode(function.__code__)
+        return _bytecode(code)
 
 
 def _bytecode(code: CodeType) -> list[Any]:

@@ -11,7 +11,7 @@ from secondtry.stats.controls import best_teacher, split_gain
 from secondtry.stats.cost import accuracy_at_cost, pass_at_k, price, within_caps
 from secondtry.stats.critics import critic_rates, last_answer_summary, last_answers, per_extra_solved
 from secondtry.stats.curves import accuracy, cut, marginal_gain, metrics, with_scores
-from secondtry.stats.estimates import difference, holm, mean, ratio
+from secondtry.stats.estimates import difference, mean, ratio
 from secondtry.stats.failures import failed_revisions
 from secondtry.stats.grids import dynamics, grid_accuracy, grid_scores, history_effect
 from secondtry.stats.groups import ARM
@@ -20,7 +20,7 @@ from secondtry.stats.matrices import best_feedback, matrix, matrix_intervals
 from secondtry.stats.planning import detectable_effect, problems_needed
 from secondtry.stats.regrading import regraded_episodes, regrading_summary
 from secondtry.stats.roles import role_effects, role_means, solving_against_teaching, teacher_range
-from secondtry.stats.verdict import summary, verdict_text, verdicts
+from secondtry.stats.verdict import summary, verdicts
 from secondtry.stats.voting import majority_vote, vote_at_cost
 
 __all__ = [
@@ -39,7 +39,6 @@ __all__ = [
     "grid_accuracy",
     "grid_scores",
     "history_effect",
-    "holm",
     "last_answer_summary",
     "last_answers",
     "majority_vote",
@@ -63,7 +62,6 @@ __all__ = [
     "split_gain",
     "summary",
     "teacher_range",
-    "verdict_text",
     "verdicts",
     "vote_at_cost",
     "with_hand_overs",

@@ -82,7 +82,7 @@ def difference(
     Returns `by` and `between`, then `estimate, low, high, n, p_value, test`, and for planning the mean
     squared difference, `disagreement`. The baseline has no row.
     `value` and `bounds` are as in `mean`. The test is `mcnemar` (exact) with one yes-or-no row a problem,
-    and otherwise `paired_t`, on per-problem means. P-values are not corrected: see `holm`.
+    and otherwise `paired_t`, on per-problem means. P-values are not corrected: see `verdicts`.
 
     The two sides agree on every other column of `by`, with one exception. Conditions may differ in their
     teacher and their parts, so each meets the baseline with the same teacher if there is one, and

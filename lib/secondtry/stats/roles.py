@@ -22,15 +22,24 @@ def role_effects(cells: pl.DataFrame) -> pl.DataFrame:
     adding the teacher to the student's fit brings. A role with one model has none.
     """
     _check(cells, "gain")
-    rows = []
-    for (task,), table in cells.partition_by("task", as_dict=True).items():
-        gains = table["gain"].to_numpy()
-        students, teachers = (_dummies(table[role]) for role in ROLES)
-        student, teacher = _r_squared(gains, students), _r_squared(gains, teachers)
-        both = _r_squared(gains, students, teachers)
-        rows.append((task, student, teacher, both - student))
-    columns = dict.fromkeys(("r2_student", "r2_teacher", "teacher_increment"), pl.Float64)
-    return _long(pl.DataFrame(rows, {"task": pl.String, **columns}, orient="row"))
+    gain, overall = pl.col("gain"), pl.mean("gain").over("task")
+    squares = cells.with_columns(
+        total=(gain - overall) ** 2,
+        **{f"by_{r}": (gain.mean().over("task", r) - overall) ** 2 for r in ROLES},
+    )
+
+    # In a full matrix the roles are orthogonal, so a role's fit is its means, and the two R² add up. The
+    # tests hold this against statsmodels, which takes seconds over the draws of `matrix_intervals`.
+    def share(role: str) -> pl.Expr:
+        known = (pl.n_unique(role) > 1) & (gain.round(_DIGITS).n_unique() > 1)
+        return pl.when(known).then(pl.sum(f"by_{role}") / pl.sum("total"))
+
+    shares = squares.group_by("task", maintain_order=True).agg(
+        r2_student=share("student"), r2_teacher=share("teacher")
+    )
+    return _long(
+        shares.with_columns(teacher_increment=pl.when(pl.col("r2_student").is_not_null()).then("r2_teacher"))
+    )
 
 
 def teacher_range(cells: pl.DataFrame) -> pl.DataFrame:
@@ -107,21 +116,6 @@ def _long(table: pl.DataFrame) -> pl.DataFrame:
         index=["index", "task"], variable_name="statistic", value_name="estimate"
     )
     return rows.sort("index", maintain_order=True).drop("index").fill_nan(None)
-
-
-def _dummies(models: pl.Series) -> Floats:
-    """A column for each model but the first, which the constant stands for."""
-    codes = models.rank("dense").to_numpy()
-    return np.asarray(codes[:, None] == np.arange(2, codes.max() + 1), np.float64)
-
-
-def _r_squared(gains: Floats, *factors: Floats) -> float:
-    from statsmodels.regression.linear_model import OLS
-
-    if not all(factor.size for factor in factors) or np.ptp(gains.round(_DIGITS)) == 0:
-        return np.nan
-    design = np.column_stack([np.ones_like(gains), *factors])
-    return float(OLS(gains, design, hasconst=True).fit().rsquared)
 
 
 def _agreement(skill: Floats, auc: Floats) -> tuple[float, float]:

@@ -79,7 +79,7 @@ def summary(
     - `worst_case` and `best_case`: the difference had every error, here and among the `baseline_errors`, gone
       against this arm or for it. `errors_matter` says whether either would change the verdict.
 
-    The baseline's own comparison columns are empty. `verdict_text` puts the table into words.
+    The baseline's own comparison columns are empty.
     """
     columns = names([*names(by), "condition"])
     success, groups = first_success(episodes), Groups.of(episodes, columns)
