@@ -61,9 +61,9 @@ def test_every_name_opens(name):
 @pytest.mark.parametrize(
     ("spec", "settings", "message"),
     [
-        ("gsm8", {}, "nearest is 'gsm8k'"),
-        ("gsm8:copy.jsonl", {}, "nearest is 'gsm8k'"),
-        ("gsm8k", {"sead": 1}, "nearest is 'seed'"),
+        ("gsm8", {}, "did you mean gsm8k"),
+        ("gsm8:copy.jsonl", {}, "did you mean gsm8k"),
+        ("gsm8k", {"sead": 1}, "did you mean seed"),
         ("zebra:copy.jsonl", {}, "reads no file"),
     ],
 )

@@ -1,6 +1,5 @@
 """Reads outcome tables, and refuses a row that cannot be true."""
 
-import difflib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,7 +8,7 @@ import polars as pl
 from secondtry.errors import SecondtryError
 from secondtry.export import FORMULA_START
 from secondtry.store.folder import TOKENS
-from secondtry.user_files import read_rows
+from secondtry.user_files import read_rows, require_column
 
 _NEEDED = ("problem", "condition", "solved", "attempts_used", "max_attempts")
 _ARM = ("task", "student", "condition", "teacher")
@@ -74,7 +73,8 @@ def _read(path: Path) -> pl.DataFrame:
     rows = read_rows(path, _COLUMNS)
     if not rows:
         raise SecondtryError(f"{path} has no episodes: give it a header, then a row for each.")
-    _require_columns(path, rows.cells.columns)
+    for name in _NEEDED:
+        require_column(path, rows, [name], _COLUMNS, f"an outcome table needs {', '.join(_NEEDED)}")
     absent = dict.fromkeys(_COLUMNS, "") | {"task": "all", "student": "student"}
     table = rows.cells.select(
         *(
@@ -88,15 +88,6 @@ def _read(path: Path) -> pl.DataFrame:
     for fault, found in _CONTRADICTIONS.items():
         _refuse(table, found, fault)
     return table.with_columns(solved=pl.when(_ok).then(_solved))
-
-
-def _require_columns(path: Path, columns: Sequence[str]) -> None:
-    for name in _NEEDED:
-        if name not in columns:
-            near = difflib.get_close_matches(name, [c for c in columns if c not in _COLUMNS], n=1)
-            cure = f"rename {near[0]!r}" if near else f"an outcome table needs {', '.join(_NEEDED)}"
-            header = ", ".join(columns)[:200]
-            raise SecondtryError(f"{path} has no column named {name!r} (its header has {header}): {cure}.")
 
 
 def _tidied(table: pl.DataFrame) -> pl.DataFrame:

@@ -1,13 +1,12 @@
 """From the string that names a model to the object that runs it."""
 
-import difflib
 import inspect
 import json
 import re
 from collections.abc import Callable
 from typing import Any
 
-from secondtry.errors import SecondtryError
+from secondtry.errors import SecondtryError, unknown
 from secondtry.models.base import Model
 
 FORMS = "hf:ORG/NAME, vllm:ORG/NAME (either also with a folder) or NAME@http://host:port/v1"
@@ -32,7 +31,10 @@ def open_model(spec: str, **options: Any) -> Model:
                     f"{name} differs between the model's name and its options: give it once."
                 )
         options = written | options
-    _refuse_unknown(options, make)
+    known = list(inspect.signature(make).parameters)[1:]
+    for name in options:
+        if name not in known:
+            raise unknown("option of this kind of model named", name, known)
     model = make(spec, **options)
     # Objects with one spec count as one model, so the spec must tell a base model from its adapter.
     model.spec = spec + _write_options(options)
@@ -82,14 +84,3 @@ def _write_options(options: dict[str, Any]) -> str:
             value = json.dumps(value, sort_keys=True, separators=(",", ":"), default=str)
         items.append(f"{name}={value}".replace("&", "\\u0026"))
     return "#" + "&".join(items) if items else ""
-
-
-def _refuse_unknown(options: dict[str, Any], make: Callable[..., Model]) -> None:
-    known = list(inspect.signature(make).parameters)[1:]
-    for name in options:
-        if name not in known:
-            nearest = difflib.get_close_matches(name, known, n=1)
-            guess = f" Did you mean {nearest[0]}?" if nearest else ""
-            raise SecondtryError(
-                f"This kind of model has no option {name!r}.{guess} Its options: {', '.join(known)}."
-            )

@@ -1,14 +1,12 @@
 """Tasks: problems, a first prompt and a verifier. `open_task` makes one from its name or a file."""
 
 import dataclasses
-import difflib
 import importlib
 import os
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from secondtry.errors import SecondtryError
+from secondtry.errors import SecondtryError, unknown
 from secondtry.tasks.base import Feedback, Problem, ProblemSet, Task, Verdict
 
 __all__ = ["TASK_NAMES", "Feedback", "Problem", "ProblemSet", "Task", "Verdict", "open_task"]
@@ -49,10 +47,7 @@ def open_task(name_or_file: str | os.PathLike[str], **settings: Any) -> Task:
     misspelt_copy = bool(colon) and len(head) > 1 and head.isidentifier()
     if os.path.isfile(spec) or (Path(spec).suffix and not misspelt_copy):  # noqa: PTH113 - never raises
         return _make("own.OwnProblems", "a file of problems", settings | {"path": spec})
-    raise SecondtryError(
-        f"There is no task {head!r}: {_nearest(name, _CLASSES)}the tasks are {', '.join(_CLASSES)}, "
-        "or give a file of your own problems."
-    )
+    raise unknown("task", name, _CLASSES, f"choose from {', '.join(_CLASSES)}, or give a file of problems.")
 
 
 def _make(location: str, name: str, settings: dict[str, Any]) -> Task:
@@ -63,12 +58,5 @@ def _make(location: str, name: str, settings: dict[str, Any]) -> Task:
         if setting == "path" and setting not in known:
             raise SecondtryError(f"{name} makes its own problems and reads no file: write just {name}.")
         if setting not in known:
-            raise SecondtryError(
-                f"{setting!r} is no setting of {name}: {_nearest(setting, known)}"
-                f"its settings are {', '.join(known) or 'none'}."
-            )
+            raise unknown(f"setting of {name} named", setting, known, "" if known else "it has none.")
     return task_class(**settings)
-
-
-def _nearest(word: str, known: Iterable[str]) -> str:
-    return "".join(f"the nearest is {near!r}; " for near in difflib.get_close_matches(word, list(known), n=1))

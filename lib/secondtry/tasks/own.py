@@ -1,8 +1,7 @@
 """The user's own problems: a table of questions, each with an answer, tests or a rubric."""
 
-import difflib
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +15,7 @@ from secondtry.tasks.base import Feedback, Problem, ProblemSet, Task, Verdict
 from secondtry.tasks.code import LEVELS, read_tests, verify_program
 from secondtry.tasks.code.task import CodeTask
 from secondtry.tasks.upstream import text_id
-from secondtry.user_files import read_rows
+from secondtry.user_files import read_rows, require_column
 
 ANSWER_PROMPT = '{question}\n\nThink step by step, then end with a line of the form "Answer: ...".'
 PROGRAM_PROMPT = "{question}\n\n{interface} Give the whole program in one Python code block."
@@ -156,8 +155,8 @@ class OwnProblems(Task):
         rows = read_rows(self.path, _COLUMNS)
         if not rows:
             raise SecondtryError(f"{self.path} has no problems: give it a header, then a row for each.")
-        self._require_column(rows.cells.columns, ["question"])
-        self._require_column(rows.cells.columns, _GRADED_BY)
+        for choices in (["question"], _GRADED_BY):
+            require_column(self.path, rows, choices, _COLUMNS, "rename the one that holds it")
         found: dict[str, tuple[int, Problem]] = {}
         left_out: Counter[str] = Counter()
         for number, row in rows:
@@ -175,13 +174,3 @@ class OwnProblems(Task):
                 raise SecondtryError(f"{place}: One question has two answers: delete one, or add ids.")
             left_out["repeats an earlier problem"] += 1
         return ProblemSet([problem for _, problem in found.values()], dict(left_out))
-
-    def _require_column(self, columns: Collection[str], choices: Sequence[str]) -> None:
-        if not any(name in columns for name in choices):
-            unused = [name for name in columns if name not in _COLUMNS]
-            near = difflib.get_close_matches(choices[0], unused, n=1)
-            wanted, header = " or ".join(map(repr, choices)), ", ".join(columns)[:200]
-            raise SecondtryError(
-                f"{self.path} has no column named {wanted} (its header has {header}): "
-                f"rename {repr(near[0]) if near else 'the one that holds it'}."
-            )

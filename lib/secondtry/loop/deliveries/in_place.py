@@ -1,35 +1,27 @@
 """Feedback written into the student's own response, which the student then continues."""
 
-from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from dataclasses import dataclass
+from typing import ClassVar
 
 from secondtry.errors import SecondtryError
-from secondtry.loop.condition import Part, Source, bind
-from secondtry.loop.editors.edit import Edit, Editor, check_editor, editor_label
+from secondtry.loop.condition import Source
+from secondtry.loop.editors.edit import Edit, WithEditor
 from secondtry.loop.editors.puzzles import is_puzzle, states_solution
 from secondtry.loop.editors.splicing import prefix_of, splice
 from secondtry.loop.leaks import result_spans
-from secondtry.loop.roles import Student
 from secondtry.loop.sources.generic import Generic
 from secondtry.loop.sources.placebo import Placebo
 from secondtry.loop.steps import Grade, Prompt, Steps, steps_of
 from secondtry.loop.turn import Turn
-from secondtry.tasks.base import Feedback, Notes, Task, Verdict
+from secondtry.tasks.base import Feedback, Notes, Verdict
 
 
 @dataclass(frozen=True)
-class InPlace(Part):
+class InPlace(WithEditor):
     """Where an edit fails, the student starts afresh and hears nothing of the feedback."""
 
     kind: ClassVar[str] = "in_place"
     continues: ClassVar[bool] = True
-    editor: Editor
-
-    def __post_init__(self) -> None:
-        check_editor(self.editor)
-
-    def bound(self, task: Task, student: Student) -> Self:
-        return replace(self, editor=bind(self.editor, task, student))
 
     def check_source(self, source: Source | None) -> None:
         is_generic = isinstance(source, Generic) and source.report == "none"
@@ -38,11 +30,7 @@ class InPlace(Part):
                 "An in-place edit needs feedback on the response itself: "
                 "give a source such as FeedbackAgent(model) or Rule()."
             )
-        if isinstance(self.editor, Part):
-            self.editor.check_source(source)
-
-    def columns(self) -> dict[str, str]:
-        return {"editor": editor_label(self.editor)}
+        super().check_source(source)
 
     def __call__(self, turn: Turn, feedback: Feedback) -> Steps[Prompt]:
         edit: Edit = yield from steps_of(self.editor(turn, feedback))

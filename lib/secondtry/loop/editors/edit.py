@@ -1,14 +1,15 @@
 """What an editor returns."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TypeAlias
+from dataclasses import dataclass, replace
+from typing import Self, TypeAlias
 
 from secondtry.errors import SecondtryError
-from secondtry.loop.condition import columns_of, kind_of
+from secondtry.loop.condition import Part, Source, bind, columns_of, kind_of
+from secondtry.loop.roles import Student
 from secondtry.loop.steps import Steps
 from secondtry.loop.turn import Turn
-from secondtry.tasks.base import Feedback
+from secondtry.tasks.base import Feedback, Task
 
 
 @dataclass(frozen=True)
@@ -33,12 +34,24 @@ class Edit:
 Editor: TypeAlias = Callable[[Turn, Feedback], Edit | Steps[Edit]]
 
 
-def check_editor(editor: object) -> None:
-    if not callable(editor) or isinstance(editor, type):
-        raise SecondtryError(
-            f"The editor is {editor!r}: give one such as ModelEditor(model) or RuleEditor()."
-        )
+@dataclass(frozen=True)
+class WithEditor(Part):
+    """The base of the parts that hold an editor."""
 
+    editor: Editor
 
-def editor_label(editor: Editor) -> str:
-    return columns_of(editor).get("editor", kind_of(editor))
+    def __post_init__(self) -> None:
+        if not callable(self.editor) or isinstance(self.editor, type):
+            raise SecondtryError(
+                f"The editor is {self.editor!r}: give one such as ModelEditor(model) or RuleEditor()."
+            )
+
+    def bound(self, task: Task, student: Student) -> Self:
+        return replace(self, editor=bind(self.editor, task, student))
+
+    def check_source(self, source: Source | None) -> None:
+        if isinstance(self.editor, Part):
+            self.editor.check_source(source)
+
+    def columns(self) -> dict[str, str]:
+        return {"editor": columns_of(self.editor).get("editor", kind_of(self.editor))}
