@@ -6,7 +6,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 SMOKE := $(BIN)/secondtry run --profile smoke --out out/smoke
 TORCH := 2.13.0
 
-.PHONY: notebooks test integration lint smoke lab
+.PHONY: notebooks test integration lint smoke wheel lab
 
 notebooks: $(VENV)/.base
 	$(BIN)/secondtry run
@@ -30,6 +30,9 @@ smoke: $(VENV)/.local
 	$(SMOKE) retry_baseline
 	$(SMOKE) --shard 1/1
 	$(SMOKE)
+
+wheel:
+	PYTHON=$(PYTHON) .ci/check-wheel
 
 lab: $(VENV)/.lab
 	$(BIN)/jupyter lab --ip=127.0.0.1 notebooks

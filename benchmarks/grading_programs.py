@@ -11,6 +11,7 @@ import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from secondtry.errors import SecondtryError
@@ -81,12 +82,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--cache", type=Path, help="remembers the rows that agree, and skips them next time")
+    parser.add_argument("--most", type=int, help="stop after this many programs")
     arguments = parser.parse_args()
     cache: Path | None = arguments.cache
     agreed = set(cache.read_text(encoding="utf-8").split()) if cache and cache.exists() else set()
 
     counts: dict[str, Counter[str]] = defaultdict(Counter)
-    for submission in submissions(arguments.data):
+    for submission in islice(submissions(arguments.data), arguments.most):
         key = digest(submission.group, submission.name, submission.response)
         outcome, evidence = ("agree", "") if key in agreed else grade(submission)
         counts[submission.group][outcome] += 1

@@ -7,7 +7,6 @@ Prints Markdown tables, and exits with 1 if a promise is broken.
 
 import argparse
 import sys
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -218,36 +217,11 @@ def report_tests(runs: int, rng: np.random.Generator) -> bool:
     return holds
 
 
-def report_speed(rng: np.random.Generator) -> None:
-    """Paper A's matrices: 4 tasks, 13 students and 13 teachers, with a baseline for each student."""
-    header("Episodes", "Arms", "accuracy", "metrics", "summary")
-    for n in (431, 4310):
-        run = pl.col("student")
-        episodes = (
-            simulate(WORLDS["varying effect"], n, 676, rng)
-            .filter((pl.col("condition") == "teacher") | (run % 13 == 0))
-            .with_columns(
-                task=pl.format("task {}", run // 169),
-                student=pl.format("model {}", run // 13 % 13),
-                teacher=pl.when(pl.col("condition") == "teacher").then(pl.format("model {}", run % 13)),
-                problem=pl.format("problem {}", "problem"),
-                max_attempts=10,
-            )
-        )
-        seconds = []
-        for analyse in (stats.accuracy, stats.metrics, stats.summary):
-            start = time.perf_counter()
-            table = analyse(episodes)
-            seconds.append(f"{time.perf_counter() - start:.1f} s")
-        show(f"{episodes.height:,}", table.height, *seconds)
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=4000, help="simulated runs for each coverage")
     runs, rng = parser.parse_args().runs, np.random.default_rng(0)
     holds = [report_coverage(runs, rng), report_tests(runs, rng)]
-    report_speed(rng)
     return 0 if all(holds) else 1
 
 

@@ -13,7 +13,6 @@ import tempfile
 import time
 from dataclasses import dataclass
 
-import ctranslate2
 import polars as pl
 from measuring import print_table
 from transformers import AutoTokenizer
@@ -79,6 +78,8 @@ def run_ours(name: str, n_problems: int, attempts: int, threads: int) -> tuple[l
 
 def run_ctranslate2(name: str, rounds: Rounds, threads: int, batch_size: int) -> list[object]:
     """One replica a core. It inherits the allocator settings that the `hf:` engine made."""
+    import ctranslate2
+
     tokenizer = AutoTokenizer.from_pretrained(name)
 
     def tokens(messages: list[dict[str, str]]) -> list[str]:

@@ -5,18 +5,20 @@ from secondtry import published
 from secondtry.errors import SecondtryError
 from secondtry.locations import DATA
 
+NAMES = [path.stem for path in (DATA / "published").glob("*.csv")]
+
 
 def test_every_file_has_a_name_a_citation_and_a_description():
     folder = DATA / "published"
-    assert sorted(published.NAMES) == sorted(path.stem for path in folder.glob("*.csv"))
-    for name in published.NAMES:
+    assert len(NAMES) == 6
+    for name in NAMES:
         assert published.table(name).height
         assert published.source(name).startswith("Published")
         assert f"`{name}`" in (folder / "README.md").read_text(encoding="utf-8")
 
 
 def test_the_numbers_are_those_transcribed(shared):
-    for name in published.NAMES:
+    for name in NAMES:
         original = pl.read_csv(shared(f"published/{name}.csv"), infer_schema_length=None)
         assert published.table(name).select(original.columns).equals(original)
 

@@ -1,6 +1,7 @@
 """What notebooks use beside the experiment: `from secondtry.notebook import Workbook, say`."""
 
 from secondtry.export import csv_text, format_interval, interval_text
+from secondtry.locations import EXAMPLE_LOG
 from secondtry.workbook.book import Workbook
 from secondtry.workbook.findings import findings
 from secondtry.workbook.own_run import OwnRun, can_vote
@@ -10,6 +11,7 @@ from secondtry.workbook.summaries import last_answer_text, summary_table, summar
 from secondtry.workbook.transcript import show_episodes
 
 __all__ = [
+    "EXAMPLE_LOG",
     "Headline",
     "OwnRun",
     "Section",

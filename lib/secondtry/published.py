@@ -2,8 +2,10 @@
 
 import polars as pl
 
-from secondtry.errors import SecondtryError
+from secondtry.errors import SecondtryError, unknown
 from secondtry.locations import DATA
+
+__all__ = ["PAPER_A", "PAPER_B", "curves", "matrix", "printed", "source", "table"]
 
 PAPER_A = "Published: Cupiał et al., What Drives Interactive Improvement from Feedback? (arXiv 2606.30774)"
 PAPER_B = "Published: Choi et al., In-Place Feedback (arXiv 2510.00777)"
@@ -16,18 +18,17 @@ _SOURCES = {
     "in_place_curves": f"{PAPER_B}, appendices E, G and H",
     "in_place_edit_quality": f"{PAPER_B}, Table E.3 (model-labelled)",
 }
-NAMES = tuple(_SOURCES)
 
 
 def source(name: str) -> str:
     """The line that says, on a figure or table, where the published table `name` comes from."""
     if name not in _SOURCES:
-        raise SecondtryError(f"There is no published table {name!r}: choose from {', '.join(NAMES)}.")
+        raise unknown("published table", name, _SOURCES)
     return _SOURCES[name]
 
 
 def table(name: str) -> pl.DataFrame:
-    """One of `NAMES`, in the paper's units. Paper B's `turn`, from 0, also comes as `attempt`, from 1."""
+    """A file of data/published, in its own units. Paper B's `turn`, from 0, also comes as `attempt`."""
     source(name)
     rows = pl.read_csv(DATA / "published" / f"{name}.csv", infer_schema_length=None)
     return rows.with_columns(attempt=pl.col("turn") + 1) if "turn" in rows.columns else rows

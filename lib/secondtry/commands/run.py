@@ -27,8 +27,11 @@ def main(args: argparse.Namespace) -> int:
         return 0
 
     from secondtry.workbook.execution import run_notebook
+    from secondtry.workbook.pages import write_pages
 
     for notebook, overrides in notebooks:
         print(f"Running {notebook.name}", file=sys.stderr, flush=True)
-        print(run_notebook(notebook, overrides, args.ray), flush=True)
+        executed = run_notebook(notebook, overrides, args.ray)
+        write_pages(executed.parents[1])
+        print(executed, flush=True)
     return 0

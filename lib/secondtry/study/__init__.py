@@ -3,12 +3,11 @@
 from secondtry.study.analysis import effects, means
 from secondtry.study.design import RATINGS, Design, Topic, orders
 from secondtry.study.sitting import open_study
-from secondtry.study.tables import Records, read_records
+from secondtry.study.tables import read_records
 
 __all__ = [
     "RATINGS",
     "Design",
-    "Records",
     "Topic",
     "effects",
     "means",

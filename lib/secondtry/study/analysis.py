@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from secondtry import stats
+from secondtry.stats.estimates import holm
 from secondtry.stats.groups import require
 
 FEWEST_FOR_INTERVALS = 6  # one full turn of the counterbalancing
@@ -62,7 +63,7 @@ def effects(rounds: pl.DataFrame, measures: Sequence[str]) -> pl.DataFrame:
         for measure in measures
         for contrast, values in zip(_CONTRASTS, _fit(within, measure), strict=True)
     ]
-    return stats.holm(pl.DataFrame(rows, _EFFECTS, orient="row"), by=["factor"])
+    return holm(pl.DataFrame(rows, _EFFECTS, orient="row"), by=["factor"])
 
 
 def _centred(value: pl.Expr) -> pl.Expr:

@@ -127,6 +127,23 @@ class Workbook:
                 [path],
             )
 
+    def claims(self, rows: Sequence[tuple[str, str, str, str, str]], source: str) -> None:
+        """For `claims.md`. A row is a claim, its printed, recomputed and measured value, and an item."""
+        if self._wanted("claims", ()):
+            # Sentences from `findings` come as paragraphs with bold words.
+            plain = [
+                [" ".join(text.replace("**", "").split()) or export.NO_VALUE for text in row] for row in rows
+            ]
+            table = pl.DataFrame(
+                plain, ["claim", "printed", "recomputed", "measured", "command"], orient="row"
+            )
+            table = table.with_columns(command="secondtry figure " + pl.col("command"))
+            self.figures.mkdir(parents=True, exist_ok=True)
+            path = self.figures / "claims.csv"
+            path.write_bytes(export.csv_text(table.with_columns(source=pl.lit(source))).encode())
+            html = export.table_html(table, f"Printed and recomputed: published numbers. {source}")
+            self._show({"text/html": html, "text/plain": f"Table claims. {source}"}, "claims", (), [path])
+
     def skip(self, name: str, reason: str, paper: str | Sequence[str] = ()) -> None:
         """Say why an item cannot be made."""
         if self._wanted(name, paper):

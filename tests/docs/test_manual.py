@@ -1,0 +1,47 @@
+import re
+import tomllib
+
+import pytest
+
+from manual import PAGES, blocks, commands
+from secondtry.locations import CHECKOUT
+
+SHOWN = [*PAGES, *sorted((CHECKOUT / "figures").glob("*.md"))]
+
+
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL | re.MULTILINE)
+
+
+@pytest.mark.parametrize("page", SHOWN, ids=lambda page: f"{page.parent.name}/{page.name}")
+def test_every_link_leads_to_a_file_and_its_heading(page):
+    for path, anchor in re.findall(
+        r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", re.sub(r"`[^`\n]*`", "", prose(page))
+    ):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", prose(target), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_no_command_hides_from_the_tests_in_an_unmarked_block(page):
+    assert not re.findall(r"\n\n {4}\S.*", prose(page))
+    assert {language for language, _ in blocks(page)} <= {"sh", "python", "toml", "csv", "text"}
+
+
+def test_every_extra_that_the_docs_install_exists():
+    project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    text = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    named = {
+        extra
+        for extras in re.findall(r"pip install[^\n\[]*\[([\w,]+)\]", text)
+        for extra in extras.split(",")
+    }
+    assert {"test", "local", "vllm"} <= named <= project["optional-dependencies"].keys()
+
+
+def test_a_loop_and_a_continued_line_are_one_command_each():
+    block = "a \\\n  b  # why\nfor i in 1; do\n    c &\ndone; wait\nd '#x'\n"
+    assert commands(block) == ["a    b", "for i in 1; do\n    c &\ndone; wait", "d '#x'"]
