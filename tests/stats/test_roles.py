@@ -58,7 +58,7 @@ def test_the_papers_tables_1_and_7_come_back_from_its_matrices(condition):
 
 def test_role_effects_are_those_of_least_squares_fits():
     cells = published.matrix().filter(task="linguini")
-    data = cells.select("student", "teacher", "gain").to_dict(as_series=False)
+    data = cells.select("student", "teacher", "gain").to_pandas()
     student, teacher, both = (
         fitting.ols(f"gain ~ {factors}", data).fit().rsquared
         for factors in ("student", "teacher", "student + teacher")

@@ -82,7 +82,7 @@ def test_a_rule_is_never_the_critic():
         ({"judge": BIG}, "leave the judge out"),
         ({"settings": {"techer": {}}}, "did you mean teacher"),
         ({"teacher": BIG, "prices": {"student": [1, 2]}}, "big has no price"),
-        ({"prices": {"student": 3}}, "mine has no price"),
+        ({"prices": {"student": 3}}, "Cannot read the prices"),
     ],
 )
 def test_a_bad_request_is_refused_before_any_call(overrides, message):
@@ -95,10 +95,11 @@ def test_each_call_is_priced_by_the_model_that_made_it():
     tokens = {"student_input_tokens": 1e6, "student_output_tokens": 0, "teacher_input_tokens": 0}
     tokens |= {"teacher_output_tokens": 1e6, "editor_input_tokens": 0, "editor_output_tokens": 0}
     attempts = pl.DataFrame(
-        [{"student": "mine", "teacher": teacher, **tokens} for teacher in ("big", "mine")]
+        [{"student": "mine", "teacher": name, "editor": None, **tokens} for name in ("big", "mine", None)]
     )
     prices = attempts.select(own.cost({"student": [1, 2], "big": [10, 20]})).to_series()
-    assert prices.to_list() == pytest.approx([21, 3])
+    assert prices.to_list() == pytest.approx([21, 3, 21])
+    assert attempts.select(own.cost(None)).to_series().to_list() == [2e6] * 3
 
 
 def test_programs_and_essays_are_not_voted_on(tmp_path, questions):

@@ -14,6 +14,7 @@ from secondtry.loop.presets import preset
 from secondtry.loop.roles import Student
 from secondtry.loop.sources.critic import Critic
 from secondtry.loop.sources.rule import Rule
+from secondtry.stats.cost import price
 from secondtry.tasks import Task
 from secondtry.workbook.profiles import Profile, merged
 
@@ -126,22 +127,22 @@ class OwnRun:
 
     def cost(self, prices: Mapping[str, Sequence[float]] | None) -> pl.Expr:
         """An attempt's tokens or, with `prices` for a million in and out by model or role, its price."""
+        if not prices:
+            return price(dict.fromkeys(("student", "teacher", "editor"), (1e6, 1e6)))
         students = [self.profile.model(spec).name for spec in self.specs]
         teachers = [self.profile.model(self.teacher).name] if self.teacher and self.teacher != "rule" else []
         roles = dict.fromkeys(teachers, "teacher") | dict.fromkeys(students, "student")
-        for name in prices or ():
+        for name in prices:
             if name not in (known := [*roles, "student", "teacher"]):
                 raise unknown("model or role to price named", name, known)
-        rates = {name: _rate(prices, name, role) for name, role in roles.items()}
-        # A source of the user's own names no teacher, and is priced as this run's.
-        helper = pl.col("teacher").fill_null(teachers[0] if teachers else pl.col("student"))
-        terms = [
-            pl.col(f"{role}_{way}_tokens")
-            * model.replace_strict({name: rate[side] for name, rate in rates.items()}, default=0.0)
-            for role, model in (("student", pl.col("student")), ("teacher", helper), ("editor", helper))
-            for side, way in enumerate(("input", "output"))
-        ]
-        return pl.sum_horizontal(terms, ignore_nulls=False)
+        rates = {name: prices.get(name, prices.get(role, ())) for name, role in roles.items()}
+        if unpriced := [name for name, rate in rates.items() if not rate]:
+            raise SecondtryError(
+                f"{unpriced[0]} has no price: give that of a million tokens in and out, "
+                f'as in {{"{roles[unpriced[0]]}": [0.15, 0.6]}}.'
+            )
+        # A part of the user's own names no model, and is priced as this run's teacher.
+        return price(rates | dict.fromkeys(("teacher", "editor"), rates[(teachers or students)[0]]))
 
 
 def can_vote(task: Task) -> bool:
@@ -182,15 +183,3 @@ def _rejoined(items: Sequence[str]) -> list[str]:
         else:
             specs.append(item)
     return list(dict.fromkeys(specs))
-
-
-def _rate(prices: Mapping[str, Sequence[float]] | None, name: str, role: str) -> tuple[float, float]:
-    if not prices:
-        return 1.0, 1.0
-    rate = prices.get(name, prices.get(role))
-    is_pair = isinstance(rate, list | tuple) and len(rate) == 2
-    if not (rate and is_pair and all(isinstance(price, int | float) and price >= 0 for price in rate)):
-        raise SecondtryError(
-            f'{name} has no price: give that of a million tokens in and out, as in {{"{role}": [0.15, 0.6]}}.'
-        )
-    return rate[0] / 1e6, rate[1] / 1e6
