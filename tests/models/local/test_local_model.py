@@ -2,6 +2,7 @@ import asyncio
 import gc
 import threading
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -238,6 +239,16 @@ def test_identity_holds_what_decides_replies_and_no_path(folder):
     assert open_model(model.spec, device="cpu", threads=1, batch_size=2).identity() == identity
     assert open_model(model.spec, precision="bfloat16").identity() != identity
     assert open_model(model.spec, device="cpu", context_length=99).identity() != identity
+
+
+@pytest.mark.parametrize(("free", "stays"), [(70, True), (60, False)])
+def test_a_waiting_model_stays_loaded_only_if_the_next_has_room(folder, monkeypatch, free, stays):
+    async def work(model):
+        monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=100, available=free))
+        await model.step_aside()
+        return any(thread.name == "secondtry-lane" for thread in threading.enumerate())
+
+    assert using(open_model(f"hf:{folder}", device="cpu"), work) == stays
 
 
 @pytest.mark.integration

@@ -98,9 +98,10 @@ class LocalModel(Model):
     async def step_aside(self) -> None:
         import psutil
 
-        # On a CPU, loading takes as long as dozens of replies, so it stays while half the memory is free.
+        # On a CPU, loading takes as long as dozens of replies, so it stays if the next model has room:
+        # a third of the memory for its cache, and a third for its weights.
         memory = psutil.virtual_memory()
-        if self._options.chosen_device() != "cpu" or memory.available < memory.total / 2:
+        if self._options.chosen_device() != "cpu" or memory.available < memory.total * 2 / 3:
             await self.stop()
 
     async def require_continuation(self) -> None:
