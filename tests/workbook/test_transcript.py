@@ -48,3 +48,11 @@ def test_a_failed_edit_says_so(tmp_path):
 def test_a_range_of_attempts_starts_at_its_first(tmp_path):
     lines = shown(tmp_path, "no tags", attempts=range(2, 4)).findall(".//tr")
     assert [text(line[0])[:9] for line in lines] == ["multi_tur", "Attempt 2", "FeedbackM", "Attempt 3"]
+
+
+def test_columns_of_one_condition_name_the_setting_that_differs(tmp_path):
+    conditions = [st.Condition("again", st.Generic(), st.Dialogue(history)) for history in (1, 2)]
+    student = Scripted(lambda request: RESPONSE, name="small")
+    run = st.generate(experiment(student, conditions, n_problems=1, attempts=2), tmp_path)
+    heads = re.findall(r"<strong>again</strong>: ([^<]*)", show_episodes(run, run.episodes).data)
+    assert sorted(heads) == ["small, history 1", "small, history 2"]
