@@ -73,7 +73,7 @@ def fill(folder):
     for name in ("benchmarks", "examples", "tests"):
         (folder / name).symlink_to(CHECKOUT / name)
     (folder / "logs").mkdir()
-    for name in ("retry.eval", "hint.eval"):
+    for name in ("retry.eval", "react.eval"):
         shutil.copy(CHECKOUT / "tests/logs/inspect" / name, folder / "logs")
     shutil.copytree(CHECKOUT / "tests/study/format_1", folder / "study")
     shutil.copytree(CHECKOUT / "data/runs/laptop", folder / "out/runs/laptop")

@@ -117,3 +117,14 @@ def test_ones_own_verifier_reuses_the_stored_replies(tmp_path):
     assert len(student.requests) == 3
     with pytest.raises(st.SecondtryError, match="return True, False or a Verdict"):
         st.generate(revising(student, st.WithVerifier(Doubling(), lambda *_: "no"), n_problems=1), tmp_path)
+
+
+def test_among_several_tasks_a_renamed_copy_says_whose_it_is(tmp_path):
+    for name, answer in (("first", 4), ("second", 4), ("corrected", 2)):
+        (tmp_path / f"{name}.csv").write_text(f"question,answer\nDouble 1.,{answer}\n", encoding="utf-8")
+    first, second, corrected = (st.open_task(tmp_path / f"{n}.csv") for n in ("first", "second", "corrected"))
+    run = st.generate([revising(in_turn(2, 4), task) for task in (first, second)], tmp_path / "run")
+    with pytest.raises(st.SecondtryError, match="give as `of` one of"):
+        st.regrade(run, corrected, tmp_path / "run")
+    again = st.regrade(run, corrected, tmp_path / "run", of="second")
+    assert again.select("task", "new_status").rows() == [("second", "correct"), ("second", "wrong")]

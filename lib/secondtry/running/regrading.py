@@ -39,17 +39,20 @@ def regrade(
     folder: str | PathLike[str],
     judge: Judge | None = None,
     max_tokens: int | None = None,
+    *,
+    of: str | None = None,
 ) -> pl.DataFrame:
     """The attempts on `task`, with `new_status` and `new_evidence` by its verifier or `judge`.
 
     It generates no attempt. New verdicts and the judge's calls are stored in `folder`, and made only once.
     `new_status` is empty where the grader failed. `max_tokens` caps the judge's new calls, as in `generate`.
-    `stats.regraded_episodes` says what changes.
+    `of` names the run's task where `task` is a copy under another name. `stats.regraded_episodes` says
+    what changes.
     """
     if task.needs_judge and judge is None:
         raise SecondtryError(f"The task {task.label} needs a judge model: name one.")
     judge = judge if task.needs_judge else None
-    attempts = run.messages(_episodes_of(run, task))
+    attempts = run.messages(_episodes_of(run, task, of))
     if attempts["response"].null_count():
         raise SecondtryError("This run was stored without its text, so cannot be regraded: use the original.")
     problems = _problems(task, attempts)
@@ -71,12 +74,14 @@ def regrade(
     )
 
 
-def _episodes_of(run: Run, task: Task) -> pl.DataFrame:
+def _episodes_of(run: Run, task: Task, of: str | None) -> pl.DataFrame:
     """A corrected copy of a file has another name, so a run of one task needs no match."""
     labels = run.episodes["task"].unique(maintain_order=True).to_list()
-    if len(labels) > 1 and task.label not in labels:
-        raise SecondtryError(f"The run has no task {task.label}: name one of {', '.join(labels)}.")
-    return run.episodes.filter(task=task.label) if len(labels) > 1 else run.episodes
+    if of is None and len(labels) <= 1:
+        return run.episodes
+    if (label := of or task.label) not in labels:
+        raise SecondtryError(f"The run has no task {label}: give as `of` one of {', '.join(labels)}.")
+    return run.episodes.filter(task=label)
 
 
 def _problems(task: Task, attempts: pl.DataFrame) -> dict[str, Problem]:
