@@ -9,6 +9,8 @@ from secondtry.export import format_interval
 from secondtry.stats.estimates import holm
 from secondtry.stats.intervals import ALPHA
 
+_SMALL = 0.05  # the default margin of a verdict
+
 
 def findings(differences: pl.DataFrame, label: str, published: int = 0) -> str:
     """A paragraph for each row of a `stats.difference` of shares, led by `label`, such as "On {task}".
@@ -27,6 +29,8 @@ def _finding(row: Mapping[str, Any], published: int) -> str:
         return "there is no problem to compare on"
     evidence = f"{format_interval(row)} points on {row['n']:,} problem{'s' * (row['n'] != 1)}"
     if row["p_holm"] is None or row["p_holm"] >= ALPHA:
+        if row["low"] is not None and row["low"] > -_SMALL and row["high"] < _SMALL:
+            return f"{evidence}, so any difference is **under {100 * _SMALL:.0f} points**"
         clear_alone = row["low"] is not None and (row["low"] > 0 or row["high"] < 0)
         return f"{evidence}, so we **cannot tell**{' by the stricter, corrected test' * clear_alone}"
     if not published:
