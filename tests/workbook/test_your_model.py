@@ -82,7 +82,7 @@ def test_a_rule_is_never_the_critic():
         ({"judge": BIG}, "leave the judge out"),
         ({"settings": {"techer": {}}}, "did you mean teacher"),
         ({"teacher": BIG, "prices": {"student": [1, 2]}}, "big has no price"),
-        ({"prices": {"student": 3}}, "Cannot read the prices"),
+        ({"prices": {"student": 3}}, "Cannot read the prices of mine"),
     ],
 )
 def test_a_bad_request_is_refused_before_any_call(overrides, message):
@@ -100,6 +100,17 @@ def test_each_call_is_priced_by_the_model_that_made_it():
     prices = attempts.select(own.cost({"student": [1, 2], "big": [10, 20]})).to_series()
     assert prices.to_list() == pytest.approx([21, 3, 21])
     assert attempts.select(own.cost(None)).to_series().to_list() == [2e6] * 3
+
+
+def test_with_no_teacher_an_own_source_is_priced_as_the_episodes_student():
+    own = OwnRun.of(read_profile("laptop", "11_your_model"), [API, BIG], None, None, None)
+    tokens = {
+        f"{role}_{way}_tokens": 0 for role in ("student", "teacher", "editor") for way in ("input", "output")
+    }
+    tokens |= {"teacher_output_tokens": 1e6, "teacher": None, "editor": None}
+    attempts = pl.DataFrame([{"student": name, **tokens} for name in ("mine", "big")])
+    prices = attempts.select(own.cost({"mine": [1, 2], "big": [10, 20]})).to_series()
+    assert prices.to_list() == pytest.approx([2, 20])
 
 
 def test_programs_and_essays_are_not_voted_on(tmp_path, questions):

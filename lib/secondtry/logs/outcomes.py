@@ -8,16 +8,15 @@ import polars as pl
 from secondtry.errors import SecondtryError
 from secondtry.export import FORMULA_START
 from secondtry.store.folder import TOKENS
+from secondtry.store.tables import ARM_LABELS, SETTINGS, differing_settings
 from secondtry.user_files import read_rows, require_column
 
 _NEEDED = ("problem", "condition", "solved", "attempts_used", "max_attempts")
-_ARM = ("task", "student", "condition", "teacher")
-_SETTINGS = ("source", "delivery", "history", "reference", "report", "editor", "stop")
-_LABELS = ("problem", *_ARM, *_SETTINGS)
+_LABELS = ("problem", *ARM_LABELS, *SETTINGS)
 _COUNTS = ("attempts_used", "max_attempts", "repeat", "student_tokens", "teacher_tokens", *TOKENS)
 _WORDS = ("solved", "status", "stop", "first_status")
 _COLUMNS = tuple(dict.fromkeys((*_NEEDED, *_LABELS, *_WORDS, *_COUNTS)))
-_OPTIONAL = ("teacher", *_SETTINGS, *_WORDS, *_COUNTS)
+_OPTIONAL = ("teacher", *SETTINGS, *_WORDS, *_COUNTS)
 
 # How pandas, R, databases and spreadsheets write an empty cell.
 _EMPTY = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n", "-", "–", "—"]
@@ -52,13 +51,13 @@ _CONTRADICTIONS = {
 def read_outcomes(paths: Sequence[Path]) -> pl.DataFrame:
     """The rows of these files as one episode table."""
     table = pl.concat([_read(path) for path in paths])
-    for name in _ARM:
+    for name in ARM_LABELS:
         # Read as two names, they would split one arm's episodes without a word.
         usual = pl.col(name).first().over(pl.col(name).str.normalize("NFKC").str.to_lowercase())
         fault = f"{name} is {{{name}!r}} here and {{_usual!r}} above: spell it one way"
         _refuse(table.with_columns(_usual=usual), pl.col(name) != pl.col("_usual"), fault)
     table = _with_distinct_names(table)
-    episode = ["problem", *_ARM, "repeat"]
+    episode = ["problem", *ARM_LABELS, "repeat"]
     if len(twins := table.filter(table.select(episode).is_duplicated())):
         first, second = twins.join(twins.head(1), episode, "semi", nulls_equal=True).head(2).to_dicts()
         raise SecondtryError(
@@ -93,7 +92,7 @@ def _read(path: Path) -> pl.DataFrame:
 def _tidied(table: pl.DataFrame) -> pl.DataFrame:
     def emptied(name: str) -> pl.Expr:
         # "none" is a value of `source` and `reference`.
-        empty = _EMPTY if name in _OPTIONAL and name not in _SETTINGS else [""]
+        empty = _EMPTY if name in _OPTIONAL and name not in SETTINGS else [""]
         return pl.when(~pl.col(name).str.to_lowercase().is_in(empty)).then(name)
 
     # Our own CSV files put an apostrophe before what a spreadsheet would run.
@@ -147,9 +146,6 @@ def _refuse(table: pl.DataFrame, found: pl.Expr, fault: str) -> None:
 
 def _with_distinct_names(table: pl.DataFrame) -> pl.DataFrame:
     """Settings that share a condition's name would be pooled, so they join it: "teacher (history 3)"."""
-    differing = [
-        pl.when(pl.col(name).n_unique().over(_ARM) > 1).then(f"{name} " + pl.col(name)) for name in _SETTINGS
-    ]
-    suffix = pl.concat_str(differing, separator=", ", ignore_nulls=True)
+    suffix = differing_settings(*ARM_LABELS)
     named = pl.when(suffix != "").then(pl.col("condition") + " (" + suffix + ")").otherwise("condition")
     return table.with_columns(condition=named)

@@ -23,14 +23,12 @@ def price(per_million: Mapping[str, Sequence[float]]) -> pl.Expr:
 
         accuracy_at_cost(attempts, [0.001, 0.01], cost=price({"student": (0.1, 0.4), "big": (2, 8)}))
     """
-    if (
-        not isinstance(per_million, Mapping)
-        or not per_million
-        or not all(map(_is_price, per_million.values()))
-    ):
-        raise SecondtryError(
-            'Cannot read the prices: give (input, output) by model or role, such as {"student": [0.1, 0.4]}.'
-        )
+    advice = 'give (input, output) by model or role, such as {"student": [0.1, 0.4]}.'
+    if not isinstance(per_million, Mapping) or not per_million:
+        raise SecondtryError(f"Cannot read the prices: {advice}")
+    for name, given in per_million.items():
+        if not _is_price(given):
+            raise SecondtryError(f"Cannot read the prices of {name}, {given!r}: {advice}")
     models = [name for name in per_million if name not in (*_PAID_ROLES, "judge")]
     costs = []
     for role in (*_PAID_ROLES, *per_million.keys() & {"judge"}):

@@ -5,13 +5,13 @@ import polars as pl
 from secondtry.errors import SecondtryError
 from secondtry.stats.estimates import difference, mean, ratio
 from secondtry.stats.groups import ARM, By, Value, names, ordered, require, scored
-from secondtry.stats.verdict import verdicts
+from secondtry.stats.verdict import MARGIN, verdicts
 
 ONE_TRY = "one_try"
 _UNIT = ("task", "student", "problem", "repeat")
 
 
-def last_answer_summary(episodes: pl.DataFrame, *, margin: float = 0.05) -> pl.DataFrame:
+def last_answer_summary(episodes: pl.DataFrame, *, margin: float = MARGIN) -> pl.DataFrame:
     """A `summary` of episodes that did not stop at success, against their own first attempt.
 
     `acc_at_k` is the accuracy of the last answer, and there is no AUC. Without `first_status` there is no

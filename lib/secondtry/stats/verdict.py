@@ -13,12 +13,13 @@ from secondtry.stats.groups import ARM, CONDITION_PARTS, By, Groups, baselines, 
 from secondtry.stats.intervals import ALPHA, DIFFERENCE_PADDING, SHARE, Floats, total
 from secondtry.stats.planning import detectable_effect, problems_needed
 
+MARGIN = 0.05  # the usual size below which a difference does not matter
 # At this power for an effect of one margin, an interval is too narrow to hold both 0 and the margin.
 _POWER_TO_SETTLE = 1 - ALPHA / 2
 
 
 def verdicts(
-    differences: pl.DataFrame, by: By = ("task", "student"), *, margin: float = 0.05
+    differences: pl.DataFrame, by: By = ("task", "student"), *, margin: float = MARGIN
 ) -> pl.DataFrame:
     """Judge the rows of a `difference` of shares. Each group of `by` is one family for Holm's correction.
 
@@ -68,7 +69,7 @@ def _judge(differences: pl.DataFrame, by: By, margin: float) -> pl.DataFrame:
 
 
 def summary(
-    episodes: pl.DataFrame, baseline: str = "resample", *, by: By = ARM, margin: float = 0.05
+    episodes: pl.DataFrame, baseline: str = "resample", *, by: By = ARM, margin: float = MARGIN
 ) -> pl.DataFrame:
     """One row an arm: its accuracy, and its verdict against the condition `baseline`.
 

@@ -17,6 +17,14 @@ _ok = pl.col("status") == "ok"
 _episode = pl.concat_str("key", "condition", separator="/").alias("episode")
 
 
+def differing_settings(*within: str) -> pl.Expr:
+    """The settings that tell apart rows which are alike in the columns `within`: "history 3, stop never"."""
+    words = [
+        pl.when(pl.col(name).n_unique().over(within) > 1).then(f"{name} " + pl.col(name)) for name in SETTINGS
+    ]
+    return pl.concat_str(words, separator=", ", ignore_nulls=True)
+
+
 def winners(records: pl.DataFrame, *preferred: pl.Expr) -> pl.DataFrame:
     """One record an episode, in no order. The choice never looks at the outcome, so it biases nothing."""
     if not has_duplicates(records):

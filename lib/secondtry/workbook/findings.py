@@ -8,15 +8,15 @@ import polars as pl
 from secondtry.export import format_interval
 from secondtry.stats.estimates import holm
 from secondtry.stats.intervals import ALPHA
-
-_SMALL = 0.05  # the default margin of a verdict
+from secondtry.stats.verdict import MARGIN
 
 
 def findings(differences: pl.DataFrame, label: str, published: int = 0) -> str:
     """A paragraph for each row of a `stats.difference` of shares, led by `label`, such as "On {task}".
 
-    Each says whether the difference can be told from 0, after Holm's correction over all the rows. With
-    the sign of the `published` finding, 1 or -1, it says whether ours points the same way.
+    Each says whether the difference can be told from 0, after Holm's correction over all the rows, or else
+    whether its interval keeps it under 5 points. With the sign of the `published` finding, 1 or -1, it says
+    whether ours points the same way.
     """
     return "\n\n".join(
         f"{label.format_map(row)}: {_finding(row, published)}."
@@ -29,8 +29,8 @@ def _finding(row: Mapping[str, Any], published: int) -> str:
         return "there is no problem to compare on"
     evidence = f"{format_interval(row)} points on {row['n']:,} problem{'s' * (row['n'] != 1)}"
     if row["p_holm"] is None or row["p_holm"] >= ALPHA:
-        if row["low"] is not None and row["low"] > -_SMALL and row["high"] < _SMALL:
-            return f"{evidence}, so any difference is **under {100 * _SMALL:.0f} points**"
+        if row["low"] is not None and row["low"] > -MARGIN and row["high"] < MARGIN:
+            return f"{evidence}, so any difference is **under {100 * MARGIN:.0f} points**"
         clear_alone = row["low"] is not None and (row["low"] > 0 or row["high"] < 0)
         return f"{evidence}, so we **cannot tell**{' by the stricter, corrected test' * clear_alone}"
     if not published:

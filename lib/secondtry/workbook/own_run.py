@@ -141,8 +141,14 @@ class OwnRun:
                 f"{unpriced[0]} has no price: give that of a million tokens in and out, "
                 f'as in {{"{roles[unpriced[0]]}": [0.15, 0.6]}}.'
             )
-        # A part of the user's own names no model, and is priced as this run's teacher.
-        return price(rates | dict.fromkeys(("teacher", "editor"), rates[(teachers or students)[0]]))
+        # A part of the user's own names no model, and is priced as this run's teacher, or else its student.
+        helped = {
+            name: dict.fromkeys(("teacher", "editor"), rates[[*teachers, name][0]]) for name in students
+        }
+        return pl.coalesce(
+            pl.when(pl.col("student") == name).then(price(rates | helpers))
+            for name, helpers in helped.items()
+        )
 
 
 def can_vote(task: Task) -> bool:

@@ -14,7 +14,7 @@ import polars as pl
 from IPython.display import HTML
 
 from secondtry.store.run import Run
-from secondtry.store.tables import SETTINGS
+from secondtry.store.tables import differing_settings
 
 Row = dict[str, Any]
 
@@ -39,7 +39,7 @@ def show_episodes(run: Run, episodes: pl.DataFrame, attempts: int | range | None
     if attempts is not None:
         shown = attempts if isinstance(attempts, range) else range(1, attempts + 1)
         messages = messages.filter(pl.col("attempt").is_in(list(shown)))
-    messages = messages.with_columns(differs=_what_differs())
+    messages = messages.with_columns(differs=differing_settings("condition", "teacher"))
     columns = [messages.filter(episode=episode).to_dicts() for episode in episodes["episode"]]
     if not (columns := [rows for rows in columns if rows]):
         return HTML("<p>There is no such episode with its text in this run.</p>")
@@ -50,15 +50,6 @@ def show_episodes(run: Run, episodes: pl.DataFrame, attempts: int | range | None
     ]
     problem = _problem(columns[0][0]) if shared else ""
     return HTML(f'<div class="tex2jax_ignore mathjax_ignore">{problem}{"".join(tables)}</div>')
-
-
-def _what_differs() -> pl.Expr:
-    """The settings that tell episodes of one condition and teacher apart."""
-    words = [
-        pl.when(pl.col(name).n_unique().over("condition", "teacher") > 1).then(f", {name} " + pl.col(name))
-        for name in SETTINGS
-    ]
-    return pl.concat_str(words, ignore_nulls=True)
 
 
 def _table(columns: list[list[Row]], with_problem: bool) -> str:
@@ -75,7 +66,7 @@ def _table(columns: list[list[Row]], with_problem: bool) -> str:
 def _cells(rows: list[Row], with_problem: bool) -> list[str]:
     first = rows[0]
     teacher = f", teacher {first['teacher']}" if first["teacher"] else ""
-    whose = first["student"] + teacher + first["differs"]
+    whose = first["student"] + teacher + (first["differs"] and f", {first['differs']}")
     cells = [f"<strong>{escape(first['condition'])}</strong>: {escape(whose)}"]
     cells.append(_problem(first) if with_problem else "")
     for row in rows:
