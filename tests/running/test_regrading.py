@@ -128,3 +128,11 @@ def test_among_several_tasks_a_renamed_copy_says_whose_it_is(tmp_path):
         st.regrade(run, corrected, tmp_path / "run")
     again = st.regrade(run, corrected, tmp_path / "run", of="second")
     assert again.select("task", "new_status").rows() == [("second", "correct"), ("second", "wrong")]
+
+
+def test_half_a_character_in_a_judges_reply_is_stored_as_a_question_mark(capital, tmp_path):
+    run, path = capital
+    judge = st.Judge(Scripted(lambda request: "\ud83d\nyes", name="judge"))
+    regraded = st.regrade(run, st.open_task(path, judge=True), tmp_path / "run", judge)
+    assert regraded["new_status"].to_list() == ["correct"] * 3
+    assert any('"?\\nyes"' in file.read_text("utf-8") for file in (tmp_path / "run/calls").glob("*.jsonl"))

@@ -58,7 +58,10 @@ class Turn:
         role: str = "teacher",
         draw: int = 0,
     ) -> Steps[Reply]:
-        """Call a model: `reply = yield from turn.ask(...)`. Its tokens are counted under `role`."""
+        """Call a model: `reply = yield from turn.ask(...)`. Its tokens are counted under `role`.
+
+        The same question in one turn gets the same reply, unless it has another `draw`.
+        """
         return (yield from self._call(model, messages, sampling, role, draw)).reply
 
     def ask_until_read(

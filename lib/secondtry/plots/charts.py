@@ -115,7 +115,6 @@ def points(
     xlabel: str = "",
     percent: bool = True,
     reference: float | None = None,
-    sharex: bool = True,
 ) -> Figure:
     """A point for each level of `y`, from the top down, with a bar from `low` to `high`.
 
@@ -136,7 +135,7 @@ def points(
     width = margin + (4.6 if grid.columns == 1 else 2.6 * grid.columns)
     height = grid.lines * (0.7 + max(len(names), 3) * max(0.32, 0.15 * crowd + 0.1))
     with canvas(width, height + 0.2) as figure:
-        for axes, rows in grid.draw(figure, x, xlabel, "", sharex=sharex, sharey=True):
+        for axes, rows in grid.draw(figure, x, xlabel, "", sharex=True, sharey=True):
             if reference is not None:
                 axes.axvline(reference, color=MUTED, lw=1)
             for point in rows.iter_rows(named=True):
@@ -173,13 +172,10 @@ def heatmap(
     title: str = "",
     legend: str = "",
     percent: bool = True,
-    digits: int = 0,
-    limits: tuple[float, float] | None = None,
 ) -> Figure:
-    """A cell for each `x` and `y` with its value written in, to `digits` decimals, or else a dash.
+    """A cell for each `x` and `y` with its value written in as a whole number, or else a dash.
 
-    All panels share one colour scale, named by `legend`. It spans `limits` or else the values, and is
-    centred on 0 where some are negative.
+    All panels share one colour scale, named by `legend`. It is centred on 0 where some values are negative.
 
         heatmap(published.table("student_teacher_matrices"), value="auc", col="task", legend="AUC")
     """
@@ -187,11 +183,11 @@ def heatmap(
     xs, ys = levels(table, x), levels(table, y)
     grid = Grid.of(table, row, col, wrap=2 if len(xs) > 5 else 4)
     known = table[value].drop_nulls().to_numpy()
-    low, high = limits or ((known.min(), known.max()) if known.size else (0, 1))
-    if low < 0 and limits is None:
+    low, high = (known.min(), known.max()) if known.size else (0, 1)
+    if low < 0:
         low, high = -max(-low, high), max(-low, high)
     scale = 100 if percent else 1
-    longest = max((len(f"{v * scale:.{digits}f}") for v in (low, high)), default=2)
+    longest = max((len(f"{v * scale:.0f}") for v in (low, high)), default=2)
     cell = max(0.27 if len(xs) > 5 else 0.6, 0.08 * longest + 0.06)
     margin = 0.07 * min(max((len(label(name)) for name in [*xs, *ys]), default=0), 28)
     width = grid.columns * (max(len(xs), 3) * cell + margin + 0.3) + 1.1
@@ -207,7 +203,7 @@ def heatmap(
             mesh = axes.pcolormesh(cells, cmap=colours, vmin=low, vmax=top, edgecolors="white", lw=0.5)
             for (i, j), number in np.ndenumerate(cells):
                 dark = not np.isnan(number) and np.dot(mesh.to_rgba(number)[:3], (0.3, 0.59, 0.11)) < 0.5
-                text = "–" if np.isnan(number) else f"{number * scale:z.{digits}f}"
+                text = "–" if np.isnan(number) else f"{number * scale:z.0f}"
                 ink = "white" if dark else "black"
                 axes.text(
                     j + 0.5, i + 0.5, text, color=ink, size=8, ha="center", va="center", in_layout=False

@@ -18,6 +18,7 @@ from secondtry.loop.steps import Answer, Call
 from secondtry.loop.turn import Turn
 from secondtry.models import Reply
 from secondtry.running.arms import Identities
+from secondtry.running.calls import call_record, sent_to, tokens_spent
 from secondtry.running.description import Describer
 from secondtry.running.devices import Devices, Withheld
 from secondtry.running.foreground import wait_for
@@ -189,18 +190,12 @@ class _Regrader:
             return ruled
 
     async def _answer(self, call: Call) -> Answer:
-        sent = {
-            "model_key": digest(call.model.name, self.identities.full(call.model)),
-            **vars(call.request),
-            "messages": [vars(message) for message in call.request.messages],
-            "sampling": vars(call.request.sampling),
-        }
+        sent = sent_to(digest(call.model.name, self.identities.full(call.model)), call.request)
         if stored := self.store.calls.get(key := digest(sent)):
             return Answer(key, Reply(**stored["reply"]), stored=True)
         reply = await self._devices.generate(call.model, call.request)
-        about = {"task": self.task.label, "role": call.role, "model": call.model.name}
-        self._writer.append("calls", key, {**about, **sent, "reply": vars(reply)})
+        record = call_record(self.task.label, call, sent, reply)
+        self._writer.append("calls", key, record)
         self._tally.calls += 1
-        counted = (reply.input_tokens or 0) + (reply.output_tokens or 0)
-        self._tally.tokens += counted or len(f"{call.request.messages}{reply.text}{reply.reasoning}") // 3
-        return Answer(key, reply, stored=False)
+        self._tally.tokens += tokens_spent(call.request, reply)
+        return Answer(key, Reply(**record["reply"]), stored=False)

@@ -12,8 +12,9 @@ from secondtry.loop.condition import Condition
 from secondtry.loop.episode import play
 from secondtry.loop.steps import Answer, Call, Grade
 from secondtry.loop.turn import Turn
-from secondtry.models import Reply, Request
+from secondtry.models import Reply
 from secondtry.running.arms import Identities
+from secondtry.running.calls import call_record, sent_to, tokens_spent
 from secondtry.running.devices import Devices, Withheld
 from secondtry.running.grading import Graders
 from secondtry.running.record import EpisodeLog, first_digest
@@ -154,27 +155,14 @@ class Scheduler:
         request, model = call.request, call.model
         if model.spec not in self._model_keys:
             self._model_keys[model.spec] = digest(model.name, self.identities.full(model))
-        sent = {
-            "model_key": self._model_keys[model.spec],
-            "messages": [vars(message) for message in request.messages],
-            "prefix": request.prefix,
-            "sampling": vars(request.sampling),
-            "seed": request.seed,
-        }
+        sent = sent_to(self._model_keys[model.spec], request)
         key = digest(sent)
 
         async def generate() -> dict[str, Any]:
             reply = await self._devices.generate(model, request)
             self.tally.calls += 1
-            self.tally.tokens += _spent(request, reply)
-            said = {**vars(reply), "text": _valid(reply.text), "reasoning": _valid(reply.reasoning)}
-            return {
-                "task": unit.turn.task.label,
-                "role": call.role,
-                "model": model.name,
-                **sent,
-                "reply": said,
-            }
+            self.tally.tokens += tokens_spent(request, reply)
+            return call_record(unit.turn.task.label, call, sent, reply)
 
         stored = self.store.calls.get(key)
         record = stored or await self._once(self._memo_for(unit, call, memo), "calls", key, generate)
@@ -221,16 +209,3 @@ class Scheduler:
         if isinstance(result, EpisodeError):
             raise result
         return result
-
-
-def _valid(text: str) -> str:
-    """A server can send half a surrogate pair, which no UTF-8 file holds."""
-    return text.encode("utf-8", "replace").decode()
-
-
-def _spent(request: Request, reply: Reply) -> int:
-    """Where a server counts no tokens, the cap still holds, at three characters a token."""
-    if reply.input_tokens is not None and reply.output_tokens is not None:
-        return reply.input_tokens + reply.output_tokens
-    texts = [*(message.content for message in request.messages), request.prefix, reply.text, reply.reasoning]
-    return sum(map(len, texts)) // 3

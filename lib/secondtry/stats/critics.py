@@ -111,14 +111,14 @@ def last_answers(attempts: pl.DataFrame, cost: Value) -> pl.DataFrame:
     )
 
 
-def per_extra_solved(methods: pl.DataFrame, value: str, baseline: str = ONE_TRY) -> pl.DataFrame:
+def per_extra_solved(methods: pl.DataFrame, value: str) -> pl.DataFrame:
     """The extra `value` (`cost` or `seconds`) of each condition, over the extra problems that it solves.
 
-    There is no estimate where it solves no more than `baseline`, and no interval where the gain cannot be
+    There is no estimate where it solves no more than one try, and no interval where the gain cannot be
     told from 0, since the price then has no upper end.
     """
-    base = methods.filter(condition=baseline).select(*_UNIT, _solved="solved", _spent=value)
-    pairs = methods.filter(pl.col("condition") != baseline).join(base, _UNIT, maintain_order="left")
+    base = methods.filter(condition=ONE_TRY).select(*_UNIT, _solved="solved", _spent=value)
+    pairs = methods.filter(pl.col("condition") != ONE_TRY).join(base, _UNIT, maintain_order="left")
     gain = pl.col("solved").cast(pl.Float64) - pl.col("_solved").cast(pl.Float64)
     by = ["task", "student", "condition"]
     prices = ratio(pairs, pl.col(value) - pl.col("_spent"), gain, by, bounds=None)

@@ -1,0 +1,35 @@
+"""A model call as it is stored, and as a cap on tokens counts it."""
+
+from typing import Any
+
+from secondtry.loop.steps import Call
+from secondtry.models import Reply, Request
+
+
+def sent_to(model_key: str, request: Request) -> dict[str, Any]:
+    """All that decides a reply. Its digest is the call's key in the store."""
+    return {
+        "model_key": model_key,
+        "messages": [vars(message) for message in request.messages],
+        "prefix": request.prefix,
+        "sampling": vars(request.sampling),
+        "seed": request.seed,
+    }
+
+
+def call_record(task: str, call: Call, sent: dict[str, Any], reply: Reply) -> dict[str, Any]:
+    said = {**vars(reply), "text": _valid(reply.text), "reasoning": _valid(reply.reasoning)}
+    return {"task": task, "role": call.role, "model": call.model.name, **sent, "reply": said}
+
+
+def tokens_spent(request: Request, reply: Reply) -> int:
+    """Where a server counts no tokens, the cap still holds, at three characters a token."""
+    if reply.input_tokens is not None and reply.output_tokens is not None:
+        return reply.input_tokens + reply.output_tokens
+    texts = [*(message.content for message in request.messages), request.prefix, reply.text, reply.reasoning]
+    return sum(map(len, texts)) // 3
+
+
+def _valid(text: str) -> str:
+    """A server can send half a surrogate pair, which no UTF-8 file holds."""
+    return text.encode("utf-8", "replace").decode()
