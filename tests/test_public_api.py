@@ -1,15 +1,20 @@
 """Programs written against a release keep working. `python tests/test_public_api.py` records additions."""
 
+import argparse
 import importlib
 import inspect
 import json
+import pkgutil
 import re
 from pathlib import Path
 
 import pytest
 
+from secondtry import Run, Task, Turn, commands
 from secondtry.locations import CHECKOUT
+from secondtry.notebook import Headline, OwnRun, Workbook
 from secondtry.workbook.notebooks import find_notebooks
+from secondtry.workbook.profiles import Profile
 
 PROMISED = Path(__file__).with_name("public_api.json")
 MODULES = [
@@ -29,6 +34,19 @@ def arguments(function):
     return " ".join(words)
 
 
+def flags(command):
+    """In the words of `arguments`."""
+    parser = argparse.ArgumentParser(add_help=False)
+    importlib.import_module(f"secondtry.commands.{command}").add_arguments(parser)
+    places = [
+        action.dest + "=" * (action.nargs == "*") for action in parser._actions if not action.option_strings
+    ]
+    named = [
+        flag + "=" * (not action.required) for action in parser._actions for flag in action.option_strings
+    ]
+    return " ".join([*places, "*", *named])
+
+
 def surface():
     found = {}
     for module in map(importlib.import_module, MODULES):
@@ -36,6 +54,12 @@ def surface():
             thing, path = getattr(module, name), f"{module.__name__}.{name}"
             is_error = isinstance(thing, type) and issubclass(thing, Exception)
             found[path] = arguments(thing) if callable(thing) and not is_error else ""
+    for cls in (Run, Task, Turn, Headline, OwnRun, Profile, Workbook):
+        for name in (name for name in vars(cls) if not name.startswith("_")):
+            member = getattr(cls, name)
+            found[f"{cls.__name__}.{name}"] = arguments(member) if callable(member) else ""
+    for command in pkgutil.iter_modules(commands.__path__):
+        found[f"secondtry {command.name}"] = flags(command.name)
     for notebook in find_notebooks():
         found[notebook.name] = " ".join(["*", *(f"{name}=" for name in notebook.parameters)])
     return found

@@ -102,6 +102,12 @@ def test_replicas_get_their_options_share_the_work_and_end(starts, spec, tmp_pat
     assert not list(tmp_path.glob("*.log"))
 
 
+def test_a_label_is_in_the_models_name_and_not_in_the_one_that_is_served(starts, spec):
+    model = open_model(f"{spec}#label=after tuning")
+    assert model.name == "tiny (after tuning)"
+    assert using(model, lambda started: started.generate(request())).text == "4"
+
+
 def test_a_failed_start_shows_its_cause_and_the_end_of_its_log(starts, spec, capsys):
     with pytest.raises(SecondtryError, match=r"^vLLM failed to start.*CUDA out of memory.*\.log\.$"):
         ask(open_model(spec, arguments="--fail"))

@@ -1,7 +1,8 @@
-"""Checks on the options that served models and `vllm:` models share."""
+"""Checks on the options that several kinds of model share."""
 
 import json
 import math
+import re
 from typing import Any
 
 from secondtry.errors import SecondtryError
@@ -30,6 +31,19 @@ def seconds(name: str, value: object) -> float:
     if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < math.inf:
         raise SecondtryError(f"{name} is {value!r}: give a number of seconds above 0.")
     return float(value)
+
+
+def label(value: object) -> str | None:
+    if value is None:
+        return None
+    if not re.fullmatch(r"[^#&=]{1,80}", text := str(value).strip()):
+        raise SecondtryError(f"label is {text!r}: give 1 to 80 characters, without #, & or =.")
+    return text
+
+
+def labelled(name: str, value: object) -> str:
+    """A model's name in tables. Two training runs both end in a folder called `final`."""
+    return f"{name} ({text})" if (text := label(value)) else name
 
 
 def extra_body(extra: object) -> dict[str, Any]:

@@ -36,14 +36,12 @@ class ServedModel(Model):
         name, address = re.split("@(?=https?://)", spec, maxsplit=1, flags=re.IGNORECASE)
         if not name.strip():
             raise SecondtryError("The model has an address but no name: write NAME@http://host:port/v1.")
-        if label is not None and not re.fullmatch(r"[^#&=]{1,80}", label := str(label).strip()):
-            raise SecondtryError(f"label is {label!r}: give 1 to 80 characters, without #, & or =.")
         if key_env is not None and not re.fullmatch(r"[A-Za-z_]\w*", str(key_env)):
             raise SecondtryError(
                 "key_env is not the name of an environment variable: give its name, not the key."
             )
         self._served_name, self._url = name.strip(), api_url(address)
-        self._label, self._key_env = label, key_env
+        self._label, self._key_env = options.label(label), key_env
         self._timeout = None if timeout is None else options.seconds("timeout", timeout)
         self._retries = options.whole_number("retries", retries, least=0)
         self._extra = options.extra_body(extra)
@@ -51,7 +49,7 @@ class ServedModel(Model):
         self._client: ChatClient | None = None
         self.capacity = options.whole_number("concurrency", concurrency)
         self.spec = spec
-        self.name = short_name(self._served_name) + (f" ({label})" if label else "")
+        self.name = options.labelled(short_name(self._served_name), label)
 
     def identity(self) -> dict[str, Any]:
         if self._client is None or self._report is None:

@@ -16,7 +16,8 @@ def open_model(spec: str, **options: Any) -> Model:
     """Name a model. Nothing is loaded, read or contacted until it is used.
 
     `spec` is `hf:ORG/NAME`, `vllm:ORG/NAME` (either also with a folder) or `NAME@http://host:port/v1`.
-    Options may follow it, as in `vllm:ORG/NAME#gpus=0,1&context_length=8192`; `#tuned` is `#label=tuned`.
+    Options may follow it, as in `vllm:ORG/NAME#gpus=0,1&context_length=8192`.
+    After an address, `#tuned` is short for `#label=tuned`.
     """
     if not isinstance(spec, str):
         raise SecondtryError(f"A model is named by a string, not by {type(spec).__name__}: write {FORMS}.")

@@ -36,6 +36,7 @@ class VllmModel(Model):
         self,
         spec: str,
         *,
+        label: str | None = None,
         gpus: Sequence[int] | str | int | None = None,
         replicas: int | None = None,
         tensor_parallel: int = 1,
@@ -64,7 +65,8 @@ class VllmModel(Model):
         self._processes: list[VllmProcess] = []
         self._clients: list[ChatClient] = []
         self.spec = spec
-        self.name = "+".join(map(weights_name, filter(None, (self._location, self._lora))))
+        self._served_name = "+".join(map(weights_name, filter(None, (self._location, self._lora))))
+        self.name = options.labelled(self._served_name, label)
         self.capacity = concurrency * len(self.gpus) // tensor_parallel
         self.device = "gpus " + ",".join(map(str, sorted(self.gpus)))
 
@@ -119,13 +121,15 @@ class VllmModel(Model):
         gpus = [str(index) for index in self.gpus] if visible is None else _pick(visible, self.gpus)
         try:
             for first in range(0, len(self.gpus), self._width):
-                self._processes.append(VllmProcess(command, self.name, gpus[first : first + self._width]))
+                self._processes.append(
+                    VllmProcess(command, self._served_name, gpus[first : first + self._width])
+                )
             for process in self._processes:
                 report = await process.ready(self._start_timeout)
                 self._clients.append(
                     ChatClient(
                         process.endpoint,
-                        self.name,
+                        self._served_name,
                         report,
                         concurrency=self._concurrency,
                         timeout=self._timeout,
@@ -184,7 +188,7 @@ class VllmModel(Model):
         if self._lora:
             adapter = _adapter_folder(self._lora)
             flags["--enable-lora"] = []
-            flags["--lora-modules"] = [json.dumps({"name": self.name, "path": str(adapter)})]
+            flags["--lora-modules"] = [json.dumps({"name": self._served_name, "path": str(adapter)})]
             flags["--max-lora-rank"] = [_lora_rank(adapter)]
         words = [str(word) for flag, values in (flags | self._flags).items() for word in (flag, *values)]
         folder = local_folder(self._location)

@@ -43,7 +43,8 @@ def _agrees(name: str, stored: Any, known: Any) -> bool:
 
 def namesakes(model: Model) -> SecondtryError:
     return SecondtryError(
-        f"Two different models are both named {model.name}: give them the same settings, or one a label."
+        f"Two different models are both named {model.name}: give them the same settings, or end one in "
+        "#label=WORD."
     )
 
 

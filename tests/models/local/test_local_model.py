@@ -9,6 +9,7 @@ import pytest
 torch = pytest.importorskip("torch", reason="needs the local extra")
 transformers = pytest.importorskip("transformers", reason="needs the local extra")
 
+import secondtry as st  # noqa: E402
 from secondtry.errors import SecondtryError  # noqa: E402
 from secondtry.models import Message, Request, Sampling, open_model  # noqa: E402
 from secondtry.models.continuation import probe_continuation  # noqa: E402
@@ -224,6 +225,20 @@ def test_a_damaged_folder_is_refused_in_one_line(tmp_path, damage, cause):
     with pytest.raises(SecondtryError, match=cause) as refusal:
         answers(tmp_path)
     assert "\n" not in str(refusal.value)
+
+
+def test_two_checkpoints_of_one_name_are_told_apart_by_a_label(tmp_path):
+    base = save_tiny_model(tmp_path / "base" / "final")
+    tuned = save_tiny_model(tmp_path / "tuned" / "final", "qwen2")
+
+    def students_in_a_run(*specs):
+        students = [st.Student(spec, GREEDY) for spec in specs]
+        experiment = st.Experiment(st.open_task("arithmetic"), students, [st.preset("resample")], 1, 1)
+        return st.generate(experiment, tmp_path / "run").episodes["student"].to_list()
+
+    with pytest.raises(SecondtryError, match="#label="):
+        students_in_a_run(f"hf:{base}", f"hf:{tuned}")
+    assert students_in_a_run(f"hf:{base}", f"hf:{tuned}#label=tuned") == ["final", "final (tuned)"]
 
 
 def test_a_context_beyond_the_models_window_is_refused(folder):

@@ -13,6 +13,7 @@ from secondtry.models.base import Finish, Message, Model, Reply, Request
 from secondtry.models.local.chat import Chat, Prompt
 from secondtry.models.local.job import Job
 from secondtry.models.local.options import Options
+from secondtry.models.options import labelled
 from secondtry.models.reasoning import VisibleStream, split_reasoning
 from secondtry.models.weights import known_weights, local_folder, weights_identity, weights_name
 
@@ -29,6 +30,7 @@ class LocalModel(Model):
         self,
         spec: str,
         *,
+        label: str | None = None,
         precision: str | None = None,
         context_length: int | None = None,
         device: str | None = None,
@@ -38,7 +40,7 @@ class LocalModel(Model):
     ) -> None:
         self.spec = spec
         self._location = spec.removeprefix("hf:")
-        self.name = weights_name(self._location)
+        self.name = labelled(weights_name(self._location), label)
         self._options = Options(precision, context_length, device, threads, batch_size, cache_gb)
         self.capacity = self._options.batch_size + 16  # a short queue refills the batch at once
         self._loading: Future[Loaded] | None = None
