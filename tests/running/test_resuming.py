@@ -85,6 +85,14 @@ def test_a_recording_stays_drawable_after_the_prompts_change_but_is_not_extended
     assert sizes == {"resample": 14, "self_refinement": 12, "self_refinement (2)": 14}
 
 
+def test_load_names_a_later_namesake_by_the_setting_that_differs(tmp_path):
+    for history in (1, 3, None):
+        revise = st.Condition("revise", st.Generic(), st.Dialogue(history))
+        st.generate(experiment(Scripted(), [revise]), tmp_path)
+    named = dict(st.load(tmp_path).episodes.select("history", "condition").rows())
+    assert named == {"1": "revise", "3": "revise (history 3)", "all": "revise (history all)"}
+
+
 def test_other_weights_under_the_same_name_reuse_nothing(tmp_path):
     before, after = Scripted(), Scripted(weights="v2")
     after.known_identity = after.identity

@@ -5,7 +5,7 @@ import polars as pl
 from secondtry.errors import SecondtryError
 from secondtry.stats.estimates import difference, mean, ratio
 from secondtry.stats.groups import ARM, By, Value, names, ordered, require, scored
-from secondtry.stats.verdict import MARGIN, verdicts
+from secondtry.stats.verdict import MARGIN, renamed, verdicts
 
 ONE_TRY = "one_try"
 _UNIT = ("task", "student", "problem", "repeat")
@@ -36,19 +36,15 @@ def last_answer_summary(episodes: pl.DataFrame, *, margin: float = MARGIN) -> pl
     )
     table = last.select(*by, "n").join(sizes, by, nulls_equal=True, maintain_order="left")
     return table.with_columns(
-        *_named(mean(episodes, "_first", by), "acc_at_1"),
-        *_named(last, "acc_at_k"),
+        *mean(episodes, "_first", by).select(renamed("acc_at_1")),
+        *last.select(renamed("acc_at_k")),
         *gaps.select(pl.when(pl.col("n") > 0).then("verdict")),
-        *_named(gaps, "difference"),
+        *gaps.select(renamed("difference")),
         gaps["n"].alias("n_paired"),
         *gaps.select("p_value", "p_holm", "test", "problems_needed", "detectable_effect"),
         baseline=pl.lit(ONE_TRY),
         margin=pl.lit(margin),
     )
-
-
-def _named(table: pl.DataFrame, name: str) -> pl.DataFrame:
-    return table.select(pl.col("estimate").alias(name), pl.col("low", "high").name.prefix(f"{name}_"))
 
 
 def critic_rates(episodes: pl.DataFrame, attempts: pl.DataFrame, by: By = ARM) -> pl.DataFrame:

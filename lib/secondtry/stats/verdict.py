@@ -109,7 +109,7 @@ def summary(
     changes = (worst["verdict"] != seen["verdict"]) | (best["verdict"] != seen["verdict"])
     comparison = seen.select(
         "verdict",
-        *_renamed("difference"),
+        *renamed("difference"),
         pl.col("n").alias("n_paired"),
         pl.Series("compared_at", shared_budget),
         "p_value",
@@ -129,12 +129,13 @@ def summary(
         measured["acc_at_1",]["n"],
         pl.Series("errors", errors),
         pl.Series("max_attempts", budget),
-        *[c for name in ("acc_at_1", "acc_at_k", "auc") for c in measured[name,].select(_renamed(name))],
+        *[c for name in ("acc_at_1", "acc_at_k", "auc") for c in measured[name,].select(renamed(name))],
         *[pl.when(compared).then(column).alias(column.name) for column in comparison],
     )
 
 
-def _renamed(name: str) -> list[pl.Expr]:
+def renamed(name: str) -> list[pl.Expr]:
+    """`estimate, low, high` as `name`, `name_low` and `name_high`."""
     return [pl.col("estimate").alias(name), pl.col("low", "high").name.prefix(f"{name}_")]
 
 

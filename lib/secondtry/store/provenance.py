@@ -13,10 +13,10 @@ _PACKAGES = (
     "secondtry",
     "torch",
     "transformers",
-    "onnxruntime",
     "vllm",
     "datasets",
-    "math-verify",
+    "latex2sympy2-extended",
+    "sympy",
     "z3-solver",
 )
 

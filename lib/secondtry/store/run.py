@@ -13,6 +13,7 @@ from secondtry.errors import SecondtryError
 from secondtry.store.folder import Store, log
 from secondtry.store.tables import (
     LABELS,
+    SETTINGS,
     UNIT,
     attempt_table,
     episode_table,
@@ -161,8 +162,9 @@ def _winners(store: Store) -> pl.DataFrame:
 
 
 def _labels(store: Store) -> pl.DataFrame:
-    """Names that keep apart what was made under other prompts or settings: "teacher", "teacher (2)"."""
+    """The first arm keeps its name. A later one is "teacher (history 3)", or else "teacher (2)"."""
     students: dict[tuple[str, str], list[str]] = {}
+    firsts: dict[tuple[str | None, ...], dict[str, str | None]] = {}
     conditions: Counter[tuple[str | None, ...]] = Counter()
     rows = []
     for name, arm in sorted(store.arms.items(), key=lambda item: (item[1]["writer"], item[0])):
@@ -170,10 +172,13 @@ def _labels(store: Store) -> pl.DataFrame:
         lineages = students.setdefault((labels["task"], labels["student"]), [])
         if arm["lineage"] not in lineages:
             lineages.append(arm["lineage"])
-        place = (arm["lineage"], labels["condition"], labels["teacher"])
+        first = firsts.setdefault((arm["lineage"], labels["condition"], labels["teacher"]), labels)
+        differs = ", ".join(f"{key} {labels[key] or 'none'}" for key in SETTINGS if labels[key] != first[key])
+        condition = f"{labels['condition']} ({differs})" if differs else labels["condition"]
+        place = (arm["lineage"], condition, labels["teacher"])
         conditions[place] += 1
         student = _numbered(labels["student"], lineages.index(arm["lineage"]) + 1)
-        condition = _numbered(labels["condition"], conditions[place])
+        condition = _numbered(condition, conditions[place])
         rows.append({**labels, "arm": name, "student": student, "condition": condition})
     return pl.DataFrame(rows, schema=LABELS)
 
