@@ -47,7 +47,7 @@ def test_names(spec, name):
         (SERVED, {"concurency": 2}, "did you mean concurrency"),
         (f"{SERVED}#timout=2", {}, "did you mean timeout"),
         (f"{SERVED}#a", {"label": "b"}, "give it once"),
-        (SERVED, {"concurrency": 0}, "1 or more"),
+        (SERVED, {"concurrency": 0}, "whole number from 1"),
         (SERVED, {"timeout": "soon"}, "seconds"),
         (SERVED, {"extra": [1]}, "JSON object"),
         (SERVED, {"extra": {"n": 4}}, "cannot set n"),

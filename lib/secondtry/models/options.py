@@ -21,12 +21,6 @@ _RESERVED = (
 )
 
 
-def whole_number(name: str, value: object, least: int = 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, int) or value < least:
-        raise SecondtryError(f"{name} is {value!r}: give a whole number, {least} or more.")
-    return value
-
-
 def seconds(name: str, value: object) -> float:
     if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < math.inf:
         raise SecondtryError(f"{name} is {value!r}: give a number of seconds above 0.")

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
-from secondtry.errors import SecondtryError
+from secondtry.errors import SecondtryError, whole_number
 from secondtry.models import options
 from secondtry.models.base import Model, Reply, Request
 from secondtry.models.continuation import probe_continuation
@@ -43,11 +43,11 @@ class ServedModel(Model):
         self._served_name, self._url = name.strip(), api_url(address)
         self._label, self._key_env = options.label(label), key_env
         self._timeout = None if timeout is None else options.seconds("timeout", timeout)
-        self._retries = options.whole_number("retries", retries, least=0)
+        self._retries = whole_number("retries", retries, least=0)
         self._extra = options.extra_body(extra)
         self._report: ServerReport | None = None  # what the run was told, and the server must keep to
         self._client: ChatClient | None = None
-        self.capacity = options.whole_number("concurrency", concurrency)
+        self.capacity = whole_number("concurrency", concurrency)
         self.spec = spec
         self.name = options.labelled(short_name(self._served_name), label)
 

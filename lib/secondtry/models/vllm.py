@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from secondtry.errors import EpisodeError, SecondtryError
+from secondtry.errors import EpisodeError, SecondtryError, whole_number
 from secondtry.models import options
 from secondtry.models.base import Model, Reply, Request
 from secondtry.models.continuation import probe_continuation
@@ -50,16 +50,16 @@ class VllmModel(Model):
         start_timeout: float = 3600,
     ) -> None:
         self._location = spec.removeprefix("vllm:")
-        self._width = options.whole_number("tensor_parallel", tensor_parallel)
+        self._width = whole_number("tensor_parallel", tensor_parallel)
         for name, value in (("replicas", replicas), ("context_length", context_length)):
             if value is not None:
-                options.whole_number(name, value)
+                whole_number(name, value)
         self.gpus = read_gpus(gpus, replicas, tensor_parallel)
         self._context_length, self._reasoning_parser = context_length, reasoning_parser
         self._lora = None if lora is None else str(lora)
         self._flags = read_arguments(arguments)
         self._extra = options.extra_body(extra)
-        self._concurrency = options.whole_number("concurrency", concurrency)
+        self._concurrency = whole_number("concurrency", concurrency)
         self._timeout = None if timeout is None else options.seconds("timeout", timeout)
         self._start_timeout = options.seconds("start_timeout", start_timeout)
         self._processes: list[VllmProcess] = []

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from secondtry.errors import SecondtryError
+from secondtry.errors import SecondtryError, whole_number
 from secondtry.loop.condition import Condition
 from secondtry.loop.roles import Judge, Student
 from secondtry.tasks.base import Task
@@ -32,9 +32,8 @@ class Experiment:
             object.__setattr__(self, name, items)
         for name in ("n_problems", "attempts", "repeats", "max_episodes"):
             value = getattr(self, name)
-            optional = value is None and name in ("n_problems", "max_episodes")
-            if not optional and not (isinstance(value, int) and value >= 1):
-                raise SecondtryError(f"{name} is {value!r}: give a whole number from 1.")
+            if value is not None or name in ("attempts", "repeats"):
+                whole_number(name, value)
         if self.task.needs_judge and self.judge is None:
             raise SecondtryError(f"The task {self.task.label} needs a judge model: name one.")
         for condition in self.conditions:  # a part refuses a task that it cannot work with

@@ -116,3 +116,8 @@ class Task(ABC):
     def read_judgement(self, reply: str) -> bool | None:
         """Whether the judge accepts the answer; None if its reply cannot be read."""
         raise NotImplementedError
+
+
+def require_some(task: Task, n: int | None) -> None:
+    if n is not None and n < 1:
+        raise SecondtryError(f"{n} problems were asked of {task.label}: ask for 1 or more.")

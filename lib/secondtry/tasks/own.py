@@ -11,7 +11,7 @@ from secondtry import sandbox
 from secondtry.errors import SecondtryError
 from secondtry.hashing import digest
 from secondtry.tasks import freeform
-from secondtry.tasks.base import Feedback, Problem, ProblemSet, Task, Verdict
+from secondtry.tasks.base import Feedback, Problem, ProblemSet, Task, Verdict, require_some
 from secondtry.tasks.code import LEVELS, read_tests, verify_program
 from secondtry.tasks.code.task import CodeTask
 from secondtry.tasks.upstream import text_id
@@ -82,8 +82,7 @@ class OwnProblems(Task):
         return sandbox.obstacle() if "tests" in self._kinds else None
 
     def load(self, n: int | None = None) -> ProblemSet:
-        if n is not None and n < 1:
-            raise SecondtryError(f"{n} problems were asked of {self.label}: ask for 1 or more.")
+        require_some(self, n)
         # In a notebook, the task outlives edits to its file.
         for cached in ("_contents", "_kinds"):
             vars(self).pop(cached, None)

@@ -10,7 +10,7 @@ from typing import ClassVar
 
 from secondtry.errors import SecondtryError
 from secondtry.hashing import digest
-from secondtry.tasks.base import Problem, ProblemSet, Task
+from secondtry.tasks.base import Problem, ProblemSet, Task, require_some
 from secondtry.tasks.sources import Download, Hub, Row, local_rows
 
 __all__ = ["Benchmark", "Download", "Hub", "LeftOut", "Row", "column", "text_id"]
@@ -66,8 +66,7 @@ class Benchmark(Task):
 
     def load(self, n: int | None = None) -> ProblemSet:
         """The first `n` problems in a seeded order that does not depend on `n`; by default the paper's."""
-        if n is not None and n < 1:
-            raise SecondtryError(f"{n} problems were asked of {self.name}: ask for 1 or more.")
+        require_some(self, n)
         left_out: Counter[str] = Counter()
         usable, count = self._problems(left_out), n or self.size
 

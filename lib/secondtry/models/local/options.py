@@ -3,8 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from secondtry.errors import SecondtryError
-from secondtry.models.options import whole_number
+from secondtry.errors import SecondtryError, whole_number
 
 PRECISIONS = ("float32", "bfloat16", "float16")
 

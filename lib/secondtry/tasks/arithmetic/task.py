@@ -4,12 +4,21 @@ import random
 from dataclasses import dataclass
 from typing import ClassVar
 
-from secondtry.errors import SecondtryError
+from secondtry.errors import SecondtryError, whole_number
 from secondtry.hashing import stable_seed
 from secondtry.tasks.answers import final_answer
 from secondtry.tasks.arithmetic.first_error import first_mistake
 from secondtry.tasks.arithmetic.stories import Step, draw_problem, steps_of, tell
-from secondtry.tasks.base import Feedback, Notes, Problem, ProblemSet, Task, Verdict, VerdictStatus
+from secondtry.tasks.base import (
+    Feedback,
+    Notes,
+    Problem,
+    ProblemSet,
+    Task,
+    Verdict,
+    VerdictStatus,
+    require_some,
+)
 from secondtry.tasks.maths.grading import stated_value
 from secondtry.tasks.maths.notation import clean, read_number
 
@@ -41,16 +50,11 @@ class Arithmetic(Task):
     difficulty: int = 2
 
     def __post_init__(self) -> None:
-        if type(self.seed) is not int:
-            raise SecondtryError(f"seed is {self.seed!r}: give a whole number.")
-        if type(self.difficulty) is not int or not 1 <= self.difficulty <= _HARDEST:
-            raise SecondtryError(
-                f"difficulty is {self.difficulty!r}: give a whole number from 1 to {_HARDEST}."
-            )
+        whole_number("seed", self.seed, least=None)
+        whole_number("difficulty", self.difficulty, most=_HARDEST)
 
     def load(self, n: int | None = None) -> ProblemSet:
-        if n is not None and n < 1:
-            raise SecondtryError(f"{n} problems were asked of {self.name}: ask for 1 or more.")
+        require_some(self, n)
         return ProblemSet([self._problem(index) for index in range(n or _DEFAULT_SIZE)])
 
     def _problem(self, index: int) -> Problem:

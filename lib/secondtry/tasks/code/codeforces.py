@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from secondtry.errors import SecondtryError
+from secondtry.errors import whole_number
 from secondtry.tasks.base import Problem, Verdict
 from secondtry.tasks.code import statements
 from secondtry.tasks.code.comparing import Comparison
@@ -54,8 +54,7 @@ class Codeforces(CodeTask, Benchmark):
     with_solution: bool = False  # keep only the problems that have one to show a teacher
 
     def __post_init__(self) -> None:
-        if not isinstance(self.max_tests, int) or self.max_tests < 1:
-            raise SecondtryError(f"max_tests is {self.max_tests!r}: give a whole number, 1 or more.")
+        whole_number("max_tests", self.max_tests)
 
     def problem_from(self, row: Row) -> Problem:
         sheet = (

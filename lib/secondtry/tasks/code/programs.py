@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
-from secondtry.errors import SecondtryError
 from secondtry.hashing import digest
-from secondtry.tasks.base import Problem, ProblemSet, Verdict
+from secondtry.tasks.base import Problem, ProblemSet, Verdict, require_some
 from secondtry.tasks.code.task import CodeTask
 from secondtry.tasks.code.verifying import verify_program
 
@@ -30,8 +29,7 @@ class Programs(CodeTask):
     seed: int = 0  # orders the exercises
 
     def load(self, n: int | None = None) -> ProblemSet:
-        if n is not None and n < 1:
-            raise SecondtryError(f"{n} problems were asked of {self.name}: ask for 1 or more.")
+        require_some(self, n)
         problems = [_problem(exercise) for exercise in _book()["exercise"]]
         return ProblemSet(sorted(problems, key=lambda problem: digest(self.name, self.seed, problem.id))[:n])
 

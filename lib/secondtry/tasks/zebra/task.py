@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from secondtry.errors import SecondtryError
+from secondtry.errors import SecondtryError, whole_number
 from secondtry.hashing import stable_seed
-from secondtry.tasks.base import Feedback, Problem, ProblemSet, Task, Verdict
+from secondtry.tasks.base import Feedback, Problem, ProblemSet, Task, Verdict, require_some
 from secondtry.tasks.upstream import Benchmark, Hub, LeftOut, Row, text_id
 from secondtry.tasks.zebra.generator import describe, draw_puzzle
 from secondtry.tasks.zebra.grids import BLANK, read_grid, wrong_cells
@@ -179,15 +179,12 @@ class Zebra(_GridTask):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if type(self.seed) is not int:
-            raise SecondtryError(f"seed is {self.seed!r}: give a whole number.")
-        for setting, count in (("houses", self.houses), ("attributes", self.attributes)):
-            if type(count) is not int or not 2 <= count <= 6:
-                raise SecondtryError(f"{setting} is {count!r}: give a whole number from 2 to 6.")
+        whole_number("seed", self.seed, least=None)
+        whole_number("houses", self.houses, least=2, most=6)
+        whole_number("attributes", self.attributes, least=2, most=6)
 
     def load(self, n: int | None = None) -> ProblemSet:
-        if n is not None and n < 1:
-            raise SecondtryError(f"{n} problems were asked of {self.name}: ask for 1 or more.")
+        require_some(self, n)
         return ProblemSet([self._problem(index) for index in range(n or _DEFAULT_SIZE)])
 
     def _problem(self, index: int) -> Problem:
