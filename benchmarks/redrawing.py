@@ -17,7 +17,7 @@ from secondtry.workbook.notebooks import find_notebooks
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--items", nargs="*", default=["A:table3", "A:fig4", "B:figD.1"])
+    parser.add_argument("--items", nargs="*", default=["A:table3", "A:fig4", "B:figD.1", "A:fig3"])
     parser.add_argument("--notebooks", nargs="*", default=[found.name for found in find_notebooks([])])
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
