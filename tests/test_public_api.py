@@ -12,9 +12,8 @@ import pytest
 
 from secondtry import Run, Task, Turn, commands
 from secondtry.locations import CHECKOUT
-from secondtry.notebook import Headline, OwnRun, Workbook
+from secondtry.notebook import Headline, OwnRun, Profile, SecondStudy, Workbook
 from secondtry.workbook.notebooks import find_notebooks
-from secondtry.workbook.profiles import Profile
 
 PROMISED = Path(__file__).with_name("public_api.json")
 MODULES = [
@@ -54,7 +53,7 @@ def surface():
             thing, path = getattr(module, name), f"{module.__name__}.{name}"
             is_error = isinstance(thing, type) and issubclass(thing, Exception)
             found[path] = arguments(thing) if callable(thing) and not is_error else ""
-    for cls in (Run, Task, Turn, Headline, OwnRun, Profile, Workbook):
+    for cls in (Run, Task, Turn, Headline, OwnRun, Profile, SecondStudy, Workbook):
         for name in (name for name in vars(cls) if not name.startswith("_")):
             member = getattr(cls, name)
             found[f"{cls.__name__}.{name}"] = arguments(member) if callable(member) else ""

@@ -8,7 +8,9 @@ from secondtry.workbook.book import Workbook
 from secondtry.workbook.claims import Claim
 from secondtry.workbook.findings import by_verdict, check_auditor, findings
 from secondtry.workbook.own_run import OwnRun, can_vote
+from secondtry.workbook.profiles import Profile
 from secondtry.workbook.prose import Headline, each_row, paragraph, say, span
+from secondtry.workbook.second_study import SecondStudy
 from secondtry.workbook.tables import Setup, interval_table
 from secondtry.workbook.transcript import show_episodes
 
@@ -19,6 +21,8 @@ __all__ = [
     "Claim",
     "Headline",
     "OwnRun",
+    "Profile",
+    "SecondStudy",
     "Section",
     "Setup",
     "Workbook",

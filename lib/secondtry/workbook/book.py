@@ -29,6 +29,7 @@ from secondtry.workbook.namespace import Parameters
 from secondtry.workbook.places import other_runs, places
 from secondtry.workbook.profiles import merged, read_profile
 from secondtry.workbook.prose import paragraph, say
+from secondtry.workbook.second_study import SecondStudy, read_second_study
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -82,14 +83,16 @@ class Workbook:
         self.saved_in = [self._places.results, *([file.path] if by_hand and file else [])]
         if in_shipped_file:
             say(_TRACKED.format(name=without_number(name)))
-        only_sizes = all(isinstance(self._usual[key], int) for key in self._changed())
-        if only_sizes and (DATA / "runs" / self.profile.name).is_dir():
+        if self._only_sizes_changed() and (DATA / "runs" / self.profile.name).is_dir():
             self._keep_small_tasks_small()
 
     def _changed(self) -> list[str]:
         """The parameters that do not have the profile's values."""
         now = {key: self._namespace.get(key, value) for key, value in self._usual.items()}
         return [key for key, value in self._usual.items() if repr(now[key]) != repr(value)]
+
+    def _only_sizes_changed(self) -> bool:
+        return all(isinstance(self._usual[key], int) for key in self._changed())
 
     def _keep_small_tasks_small(self) -> None:
         """Where `n_problems` lowers the recording's largest task, it does not raise a smaller one."""
@@ -139,6 +142,14 @@ class Workbook:
             return generate(
                 listed, self.run_folder, self.recorded, max_tokens, until=until, ray=os.environ.get(RAY)
             )
+
+    def second_study(self) -> SecondStudy | None:
+        """The profile's second study, if it has one. Other models, tasks or seeds leave it out, as one
+        attempt does."""
+        if self._namespace.get("seed") or not self._only_sizes_changed():
+            return None
+        study = read_second_study(self.profile, self._namespace)
+        return study if study and study.attempts > 1 else None
 
     def _say_needs(self, experiments: list[Experiment]) -> None:
         """Before anything is downloaded or loaded."""

@@ -1,0 +1,42 @@
+import pytest
+
+from secondtry import SecondtryError
+from secondtry.workbook.dry_run import experiments_of
+from secondtry.workbook.notebooks import find_notebooks
+from secondtry.workbook.profiles import read_profile
+from secondtry.workbook.second_study import read_second_study
+
+
+def sizes(notebook, **given):
+    experiments = experiments_of(find_notebooks([notebook])[0], given).experiments
+    return [(each.n_problems, each.attempts) for each in experiments if "OLMo" in each.students[0].label]
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ({}, [(300, 2)]),
+        ({"n_problems": 50}, [(50, 2)]),
+        ({"n_problems": 500, "attempts": 5}, [(300, 2)]),
+        ({"attempts": 1}, []),
+        ({"seed": 1}, []),
+        ({"students": ["hf:my/model"]}, []),
+        ({"tasks": ["arithmetic"]}, []),
+        ({"profile": "smoke"}, []),
+    ],
+)
+def test_no_parameter_makes_the_second_study_generate(given, expected):
+    assert sizes("01", **given) == expected
+
+
+def test_its_settings_leave_the_main_study_alone():
+    profile = read_profile("laptop", "01_retry_baseline")
+    study = read_second_study(profile, {})
+    assert study.profile.student(study.student, study.task).sampling.max_tokens == 640
+    assert profile.student(study.student, study.task).sampling.max_tokens == 320
+
+
+def test_a_missing_setting_is_named(tmp_path):
+    (tmp_path / "profile.toml").write_text('[second_study]\ntask = "gsm8k"\n', encoding="utf-8")
+    with pytest.raises(SecondtryError, match="lacks student"):
+        read_second_study(read_profile(str(tmp_path), "mine"), {})
