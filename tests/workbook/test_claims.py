@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from secondtry.notebook import Claim, check_auditor
-from secondtry.workbook.claims import claims_table
+from secondtry.workbook.claims import claims_table, outcome_text
 from secondtry.workbook.dry_run import plan_notebooks
 from secondtry.workbook.notebooks import find_notebooks
 from secondtry.workbook.profiles import read_profile
@@ -47,6 +47,30 @@ def test_luck_among_several_rows_and_a_fault_of_the_run_settle_nothing():
     assert judged(UP, UP, p_value=0.04)["outcome"] == "open"
     fault = {"faults": pl.lit("It overflowed."), "fault_low": -0.2, "fault_high": 0.3}
     assert judged(UP, p_value=0.001, **fault)["outcome"] == "open"
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "outcome", "shown"),
+    [
+        (UP, UP, "agrees", "agrees"),
+        (UP, UNSURE, "agrees", "agrees in the first study, open in the second"),
+        (UP, DOWN, "mixed", "agrees in the first study, differs in the second"),
+        ((0.6, 0.4, 0.8, 12), DOWN, "differs", "differs"),
+        (UNSURE, (0.6, 0.4, 0.8, 12), "open", "open"),
+    ],
+)
+def test_one_study_does_not_hide_the_other(first, second, outcome, shown):
+    ours, again = (
+        pl.DataFrame([row], ["estimate", "low", "high", "n"], orient="row") for row in (first, second)
+    )
+    table = claims_table(
+        [Claim("It helps", measured="Numbers.", ours=ours, holds=(0, 1), second=again)], "a GPU"
+    )
+    assert (table["outcome"].item(), table.select(outcome_text()).item()) == (outcome, shown)
+    assert table["measured"].item().startswith("Numbers.")
+    assert table.select("estimate", "second_estimate").row(0) == tuple(
+        row[0] if row[3] >= 30 else None for row in (first, second)
+    )
 
 
 def test_a_claim_with_no_estimates_has_no_outcome():

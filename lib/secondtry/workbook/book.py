@@ -23,7 +23,7 @@ from secondtry.running.foreground import notify, plain_errors
 from secondtry.running.generate import Until, generate, plan
 from secondtry.stats.verdict import judge
 from secondtry.store.run import Run
-from secondtry.workbook.claims import WORDS, Claim, claims_table, plain
+from secondtry.workbook.claims import WORDS, Claim, claims_table, outcome_text, plain
 from secondtry.workbook.items import METADATA_KEY, Item, without_number
 from secondtry.workbook.namespace import Parameters
 from secondtry.workbook.places import other_runs, places
@@ -235,7 +235,7 @@ class Workbook:
             self.figures.mkdir(parents=True, exist_ok=True)
             path = self.figures / "claims.csv"
             path.write_bytes(export.csv_text(table.with_columns(source=pl.lit(source))).encode())
-            table = table.select(*WORDS, *(["outcome"] if table["outcome"].count() else []))
+            table = table.select(*WORDS, *([outcome_text()] if table["outcome"].count() else []))
             shown = export.table_html(table, f"Printed and recomputed: published numbers. {source}")
             self._show({"text/html": shown, "text/plain": f"Table claims. {source}"}, "claims", (), [path])
 

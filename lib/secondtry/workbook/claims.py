@@ -11,10 +11,12 @@ from secondtry.stats.verdict import judge
 
 FEWEST_PROBLEMS = 30  # the smallest size at which the intervals' coverage has been measured
 WORDS = ("claim", "printed", "recomputed", "measured", "command")
-NUMBERS = ("holds_low", "holds_high", "published_low", "published_high", "estimate", "low", "high")
-_SCHEMA = {
+_INTERVAL = ("estimate", "low", "high")
+_NUMBERS = ("holds_low", "holds_high", "published_low", "published_high", *_INTERVAL)
+SCHEMA = {
     **dict.fromkeys((*WORDS, "outcome", "quantity"), pl.String),
-    **dict.fromkeys(NUMBERS, pl.Float64),
+    **dict.fromkeys((*_NUMBERS, *(f"second_{name}" for name in _INTERVAL)), pl.Float64),
+    **dict.fromkeys(("first_outcome", "second_outcome"), pl.String),
 }
 
 
@@ -31,6 +33,7 @@ class Claim(NamedTuple):
         holds: The range in which that quantity lies if the claim is true. Without it, no run settles it.
         theirs: The published values of the quantity.
         quantity: Its name, for the picture. It is a share, unless the name starts with "tokens".
+        second: The same estimates from a second study, which gets an outcome of its own.
     """
 
     claim: str
@@ -42,11 +45,12 @@ class Claim(NamedTuple):
     holds: tuple[float, float] | None = None
     theirs: Sequence[float] | pl.Series = ()
     quantity: str = ""
+    second: pl.DataFrame | None = None
 
 
 def claims_table(claims: Sequence[Claim], to_settle: str) -> pl.DataFrame:
     """A claim that is open says what `to_settle` it would take, in place of any interval on a handful."""
-    return pl.DataFrame([_row(claim, to_settle) for claim in claims], _SCHEMA)
+    return pl.DataFrame([_row(claim, to_settle) for claim in claims], SCHEMA)
 
 
 def _row(claim: Claim, to_settle: str) -> dict[str, Any]:
@@ -58,16 +62,29 @@ def _row(claim: Claim, to_settle: str) -> dict[str, Any]:
     }
     measured = claim.measured
     if claim.ours is not None:
-        enough = _usable(claim.ours)
-        row["outcome"] = _outcome(enough, claim.holds)
-        if len(enough):
-            row |= enough.select("estimate", "low", "high").row(0, named=True)
-        elif len(claim.ours) and 0 < (most := max(claim.ours["n"].fill_null(0))) < FEWEST_PROBLEMS:
+        studies = [claim.ours, pl.DataFrame() if claim.second is None else claim.second]
+        first, second = map(_usable, studies)
+        row["outcome"] = _outcome([first, second], claim.holds)
+        if len(first):
+            row |= first.select(_INTERVAL).row(0, named=True)
+            row["first_outcome"] = _outcome([first], claim.holds)
+        if len(second):
+            row |= second.select(pl.col(_INTERVAL).name.prefix("second_")).row(0, named=True)
+            row["second_outcome"] = _outcome([second], claim.holds)
+        most = max((n or 0 for study in studies if len(study) for n in study["n"]), default=0)
+        if 0 < most < FEWEST_PROBLEMS:
             measured = f"Too few problems ({most})."
         if row["outcome"] == "open":
             measured = f"{measured} It would take {to_settle}."
     texts = (*claim[:3], measured, f"secondtry figure {claim.item}")
     return row | dict(zip(WORDS, map(plain, texts), strict=True))
+
+
+def outcome_text() -> pl.Expr:
+    """Where two studies end differently, one word would hide the one that settles less."""
+    both = pl.format("{} in the first study, {} in the second", "first_outcome", "second_outcome")
+    differ = pl.col("first_outcome") != pl.col("second_outcome")
+    return pl.when(differ).then(both).otherwise("outcome").alias("outcome")
 
 
 def plain(text: str) -> str:
@@ -86,9 +103,9 @@ def _usable(ours: pl.DataFrame) -> pl.DataFrame:
     return usable.sort("n", descending=True, maintain_order=True)
 
 
-def _outcome(usable: pl.DataFrame, holds: tuple[float, float] | None) -> str:
+def _outcome(studies: Sequence[pl.DataFrame], holds: tuple[float, float] | None) -> str:
     found = set()
-    for row in usable.iter_rows(named=True):
+    for row in (row for usable in studies for row in usable.iter_rows(named=True)):
         low, high = row["low"], row["high"]
         if not row.get("beyond_chance", True):  # the corrected test has the last word on 0
             low, high = min(low, -1e-9), max(high, 1e-9)

@@ -9,7 +9,7 @@ from urllib.parse import quote
 import polars as pl
 
 from secondtry.store.files import write_whole
-from secondtry.workbook.claims import FEWEST_PROBLEMS, NUMBERS
+from secondtry.workbook.claims import FEWEST_PROBLEMS, SCHEMA, outcome_text
 from secondtry.workbook.items import Item
 from secondtry.workbook.notebooks import Notebook, source_of
 
@@ -43,7 +43,7 @@ def write_pages(results: Path) -> None:
             gallery += [_heading(notebook), *_gallery(items)]
         for item in items:
             if item.name == "claims" and (file := results / item.files[0]).is_file():
-                tables.append(pl.read_csv(file, infer_schema=False))
+                tables.append(_read_claims(file))
                 claims += [_heading(notebook), *_claims(tables[-1])]
     for older in (results / "figures").glob("claims_of_paper_?.png"):
         older.unlink()
@@ -57,6 +57,12 @@ def write_pages(results: Path) -> None:
         page = results / "figures" / name
         if not blocks and page.is_file() and page.read_bytes().startswith(start.encode()):
             page.unlink()
+
+
+def _read_claims(file: Path) -> pl.DataFrame:
+    """An earlier release wrote fewer columns."""
+    written = pl.read_csv(file, schema_overrides=SCHEMA, infer_schema=False)
+    return pl.concat([pl.DataFrame(schema=SCHEMA), written], how="diagonal")
 
 
 def _heading(notebook: Notebook) -> str:
@@ -82,7 +88,7 @@ def _gallery(items: Sequence[Item]) -> Iterator[str]:
 
 def _overview(table: pl.DataFrame, figures: Path) -> Iterator[str]:
     """A count of the outcomes, and a picture for each paper."""
-    if "outcome" not in table.columns or (table := table.drop_nulls("outcome")).is_empty():
+    if (table := table.drop_nulls("outcome")).is_empty():
         return
     from secondtry.plots.claims import claims
     from secondtry.plots.theme import laid_out, png_bytes, rendering, stamp
@@ -93,12 +99,10 @@ def _overview(table: pl.DataFrame, figures: Path) -> Iterator[str]:
         f"**Of {len(table)} claims, our run agrees with {count['agrees']}, differs from {count['differs']},"
         f"{mixed} and leaves {count['open']} open.** {OUTCOMES}"
     )
-    table = table.with_columns(
-        pl.col(*NUMBERS).cast(pl.Float64), paper=pl.col("command").str.extract(r" ([AB]):").forward_fill()
-    )
+    table = table.with_columns(paper=pl.col("command").str.extract(r" ([AB]):").forward_fill())
     for (paper,), rows in table.drop_nulls("paper").group_by("paper", maintain_order=True):
         figure, name = claims(rows), f"claims_of_paper_{paper.lower()}.png"
-        drawn = rows.drop_nulls("estimate")
+        drawn = rows.filter(pl.coalesce("estimate", "second_estimate").is_not_null())
         with rendering():
             stamp(
                 figure, " ".join([f"Published: paper {paper}.", *drawn["source"].unique(maintain_order=True)])
@@ -109,7 +113,7 @@ def _overview(table: pl.DataFrame, figures: Path) -> Iterator[str]:
 
 
 def _claims(table: pl.DataFrame) -> Iterator[str]:
-    judged = "outcome" in table.columns and table["outcome"].count()
+    judged, table = table["outcome"].count(), table.with_columns(outcome_text())
     names = ["claim", *(["outcome"] if judged else []), "printed", "recomputed", "measured", "command"]
     rows = [
         f"| {' | '.join(map(_text, words))} | `{command}` |" for *words, command in table.select(names).rows()
