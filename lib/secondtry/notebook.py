@@ -5,7 +5,7 @@ from secondtry.comparison.wording import summary_table, summary_text
 from secondtry.export import csv_text, format_interval, interval_text
 from secondtry.locations import EXAMPLE_LOG
 from secondtry.workbook.book import Workbook
-from secondtry.workbook.claims import Claim
+from secondtry.workbook.claims import FEWEST_PROBLEMS, Claim
 from secondtry.workbook.findings import by_verdict, check_auditor, findings
 from secondtry.workbook.own_run import OwnRun, can_vote
 from secondtry.workbook.profiles import Profile
@@ -18,6 +18,7 @@ last_answer_text = summary_text
 
 __all__ = [
     "EXAMPLE_LOG",
+    "FEWEST_PROBLEMS",
     "Claim",
     "Headline",
     "OwnRun",

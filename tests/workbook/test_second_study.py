@@ -6,6 +6,8 @@ from secondtry.workbook.notebooks import find_notebooks
 from secondtry.workbook.profiles import read_profile
 from secondtry.workbook.second_study import read_second_study
 
+RECORDED = read_profile("laptop", "01_retry_baseline").values["second_study"]["n_problems"]
+
 
 def sizes(notebook, **given):
     experiments = experiments_of(find_notebooks([notebook])[0], given).experiments
@@ -15,9 +17,9 @@ def sizes(notebook, **given):
 @pytest.mark.parametrize(
     ("given", "expected"),
     [
-        ({}, [(300, 2)]),
-        ({"n_problems": 50}, [(50, 2)]),
-        ({"n_problems": 500, "attempts": 5}, [(300, 2)]),
+        ({}, [(RECORDED, 2)]),
+        ({"n_problems": 10}, [(10, 2)]),
+        ({"n_problems": 500, "attempts": 5}, [(RECORDED, 2)]),
         ({"attempts": 1}, []),
         ({"seed": 1}, []),
         ({"students": ["hf:my/model"]}, []),
