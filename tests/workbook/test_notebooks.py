@@ -67,7 +67,6 @@ def test_the_defaults_generate_nothing(capsys):
     ("notebook", "sizes"),
     [
         ("01", "n_problems 100 attempts 2"),
-        ("01", "n_problems 1"),  # the second study then has no retry
         ("02", "n_problems 5 samples 1"),
         ("04", "n_problems 10"),
         ("08", "n_problems 20"),

@@ -1,6 +1,7 @@
 import pytest
 
 from secondtry import SecondtryError
+from secondtry.cli import main
 from secondtry.workbook.dry_run import experiments_of
 from secondtry.workbook.notebooks import find_notebooks
 from secondtry.workbook.profiles import read_profile
@@ -42,3 +43,10 @@ def test_a_missing_setting_is_named(tmp_path):
     (tmp_path / "profile.toml").write_text('[second_study]\ntask = "gsm8k"\n', encoding="utf-8")
     with pytest.raises(SecondtryError, match="lacks student"):
         read_second_study(read_profile(str(tmp_path), "mine"), {})
+
+
+@pytest.mark.integration
+def test_it_is_drawn_even_if_every_first_attempt_is_right(tmp_path):
+    assert main(["run", "01", "04", "05", "-p", "n_problems", "1", "--out", str(tmp_path)]) == 0
+    drawn = {path.stem for path in tmp_path.glob("figures/*/second_study_*.csv")}
+    assert drawn == {"second_study_gains", "second_study_lead_of_in_place"}
