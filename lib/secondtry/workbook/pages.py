@@ -29,8 +29,9 @@ it is an analogue, and no replication. Brackets hold 95% intervals, and a dash s
 OUTCOMES = f"""\
 Our run *agrees* with a claim if an interval on {FEWEST_PROBLEMS} problems or more lies wholly where the
 claim holds, and *differs* if one lies wholly outside. It is *mixed* if both occur, and otherwise the claim is
-*open*. Where a claim holds is our reading of the paper's words, and was not fixed before the run. GPU hours
-are rough guesses, which no run has checked.
+*open*. Where a claim holds is our reading of the paper's words, and was not fixed before the run. An
+outcome says whether the claim carries over to our models and numbers of attempts, so it neither confirms nor
+refutes the paper. GPU hours are rough guesses, which no run has checked.
 """
 
 
@@ -95,9 +96,11 @@ def _overview(table: pl.DataFrame, figures: Path) -> Iterator[str]:
 
     count = Counter(table["outcome"])
     mixed = f" is mixed on {count['mixed']}," if count["mixed"] else ""
+    split = (table["first_outcome"] != table["second_outcome"]).sum()
+    unlike = f" The two studies end differently on {split}, as those rows say." if split else ""
     yield (
         f"**Of {len(table)} claims, our run agrees with {count['agrees']}, differs from {count['differs']},"
-        f"{mixed} and leaves {count['open']} open.** {OUTCOMES}"
+        f"{mixed} and leaves {count['open']} open.**{unlike} {OUTCOMES}"
     )
     table = table.with_columns(paper=pl.col("command").str.extract(r" ([AB]):").forward_fill())
     for (paper,), rows in table.drop_nulls("paper").group_by("paper", maintain_order=True):
