@@ -5,6 +5,8 @@ import nbformat
 import polars as pl
 
 from secondtry.locations import CHECKOUT
+from secondtry.notebook import Claim
+from secondtry.workbook.claims import claims_table
 from secondtry.workbook.notebooks import find_items, find_notebooks
 from secondtry.workbook.pages import write_pages
 
@@ -40,6 +42,20 @@ def test_a_models_name_in_a_claim_stays_text(tmp_path):
     write_pages(tmp_path)
     page = (tmp_path / "figures/claims.md").read_text(encoding="utf-8")
     assert r"| in_place [1, 2] | \<b\>\|[a\](b) \*c\* |" in page
+
+
+def test_the_count_of_claims_says_where_the_two_studies_part(tmp_path):
+    executed(tmp_path, "mine", "claims.csv")
+    (tmp_path / "figures/mine").mkdir(parents=True)
+    up, unsure = (pl.DataFrame({"estimate": 0.2, "low": low, "high": 0.5, "n": 100}) for low in (0.1, -0.1))
+    studies = [(up, up), (up, unsure), (unsure, None)]
+    claims = [Claim("It helps", ours=first, second=second, holds=(0, 1)) for first, second in studies]
+    claims_table(claims, "a GPU").with_columns(source=pl.lit("Measured.")).write_csv(
+        tmp_path / "figures/mine/claims.csv"
+    )
+    write_pages(tmp_path)
+    page = (tmp_path / "figures/claims.md").read_text(encoding="utf-8")
+    assert "agrees with 2, differs from 0, and leaves 1 open.** The two studies end differently on 1," in page
 
 
 def test_the_committed_gallery_has_every_file_in_the_folder():
