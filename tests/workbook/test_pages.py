@@ -58,6 +58,20 @@ def test_the_count_of_claims_says_where_the_two_studies_part(tmp_path):
     assert "agrees with 2, differs from 0, and leaves 1 open.** The two studies end differently on 1," in page
 
 
+def test_a_papers_picture_follows_its_claims(tmp_path):
+    executed(tmp_path, "mine", "claims.csv")
+    (tmp_path / "figures/mine").mkdir(parents=True)
+    pictures = []
+    for estimate in (0.2, 0.3, 0.2):
+        ours = pl.DataFrame({"estimate": estimate, "low": 0.1, "high": 0.5, "n": 100})
+        claims_table([Claim("It helps", ours=ours, holds=(0, 1))], "a GPU").with_columns(
+            source=pl.lit("Measured."), command=pl.lit("secondtry figure A:table1")
+        ).write_csv(tmp_path / "figures/mine/claims.csv")
+        write_pages(tmp_path)
+        pictures.append((tmp_path / "figures/claims_of_paper_a.png").read_bytes())
+    assert pictures[0] == pictures[2] != pictures[1]
+
+
 def test_the_committed_gallery_has_every_file_in_the_folder():
     figures = CHECKOUT / "figures"
     linked = set(re.findall(r"\]\(([^)]*)\)", (figures / "README.md").read_text(encoding="utf-8")))

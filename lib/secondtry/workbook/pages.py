@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 from urllib.parse import quote
 
@@ -60,7 +61,7 @@ def write_pages(results: Path) -> None:
             page.unlink()
 
 
-def _read_claims(file: Path) -> pl.DataFrame:
+def _read_claims(file: Path | bytes) -> pl.DataFrame:
     """An earlier release wrote fewer columns."""
     written = pl.read_csv(file, schema_overrides=SCHEMA, infer_schema=False)
     return pl.concat([pl.DataFrame(schema=SCHEMA), written], how="diagonal")
@@ -91,9 +92,6 @@ def _overview(table: pl.DataFrame, figures: Path) -> Iterator[str]:
     """A count of the outcomes, and a picture for each paper."""
     if (table := table.drop_nulls("outcome")).is_empty():
         return
-    from secondtry.plots.claims import claims
-    from secondtry.plots.theme import laid_out, png_bytes, rendering, stamp
-
     count = Counter(table["outcome"])
     mixed = f" is mixed on {count['mixed']}," if count["mixed"] else ""
     split = (table["first_outcome"] != table["second_outcome"]).sum()
@@ -104,15 +102,24 @@ def _overview(table: pl.DataFrame, figures: Path) -> Iterator[str]:
     )
     table = table.with_columns(paper=pl.col("command").str.extract(r" ([AB]):").forward_fill())
     for (paper,), rows in table.drop_nulls("paper").group_by("paper", maintain_order=True):
-        figure, name = claims(rows), f"claims_of_paper_{paper.lower()}.png"
-        drawn = rows.filter(pl.coalesce("estimate", "second_estimate").is_not_null())
-        with rendering():
-            stamp(
-                figure, " ".join([f"Published: paper {paper}.", *drawn["source"].unique(maintain_order=True)])
-            )
-            with laid_out(figure):
-                write_whole(figures / name, png_bytes(figure))
+        name = f"claims_of_paper_{paper.lower()}.png"
+        write_whole(figures / name, _picture(paper, rows.write_csv().encode()))
         yield f"![Paper {paper}'s claims, each beside our estimate]({name})"
+
+
+@lru_cache(maxsize=2)
+def _picture(paper: str, csv: bytes) -> bytes:
+    """Cached, since the pages are written after every notebook, and few change a paper's claims."""
+    from secondtry.plots.claims import claims
+    from secondtry.plots.theme import laid_out, png_bytes, rendering, stamp
+
+    rows = _read_claims(csv)
+    figure = claims(rows)
+    drawn = rows.filter(pl.coalesce("estimate", "second_estimate").is_not_null())
+    with rendering():
+        stamp(figure, " ".join([f"Published: paper {paper}.", *drawn["source"].unique(maintain_order=True)]))
+        with laid_out(figure):
+            return png_bytes(figure)
 
 
 def _claims(table: pl.DataFrame) -> Iterator[str]:
