@@ -2,6 +2,7 @@ import re
 import tomllib
 from importlib import import_module
 
+import polars as pl
 import pytest
 
 from manual import PAGES, blocks, commands
@@ -52,6 +53,18 @@ def test_the_quickstart_quotes_what_its_first_verdict_prints(capsys, monkeypatch
     printed = " ".join(capsys.readouterr().out.split())
     for paragraph in dict(shown)["text"].split("\n\n"):
         assert " ".join(paragraph.split()) in printed
+
+
+def test_the_second_studys_table_is_what_the_notebook_made():
+    made = pl.read_csv(CHECKOUT / "figures/where_gains_come_from/second_study_verdicts.csv")
+    page = prose(CHECKOUT / "docs/papers.md").partition("### The second study")[2]
+    rows = re.findall(r"^\| `(\w+)` \|[^|]+\|[^|]+\| (\S+)% \| ?(.*?) \| ?(.*?) \|$", page, re.MULTILINE)
+    assert set(rows) == {
+        (condition, solved.split()[0], difference.strip("'\N{EN DASH}"), (verdict or "").replace("_", " "))
+        for condition, solved, difference, verdict in made[
+            "condition", "acc_at_k", "difference", "verdict"
+        ].rows()
+    }
 
 
 def test_every_function_and_class_of_the_api_has_a_docstring_to_put_it_on_the_site():
