@@ -83,7 +83,9 @@ def test_a_lower_size_needs_no_model(notebook, sizes, capsys):
 def test_a_small_task_is_raised_where_that_is_what_was_asked(given):
     given = {"n_problems": 100} | given
     experiments = experiments_of(find_notebooks(["01"])[0], given).experiments
-    assert {each.task.name: each.n_problems for each in experiments}["gsm8k"] == given["n_problems"]
+    own, *second_study = (each.n_problems for each in experiments if each.task.name == "gsm8k")
+    assert own == given["n_problems"]
+    assert second_study == ([300] if len(given) == 1 else [])  # it is never raised
 
 
 def test_every_link_in_a_notebook_leads_to_a_file():

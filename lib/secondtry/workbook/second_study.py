@@ -17,7 +17,7 @@ _NAMES, _SIZES = ("task", "student", "teacher"), ("n_problems", "attempts")
 class SecondStudy:
     """What `Workbook.second_study` gives. It has sizes of its own, and is never pooled with other runs.
 
-    Attributes:
+    Args:
         profile: The notebook's profile, with the study's settings.
         task: The study's task.
         student: The name of its student's model.
