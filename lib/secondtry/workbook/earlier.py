@@ -20,8 +20,8 @@ class EarlierResults:
         self._failed = where.scratch / "notebooks" / f"{notebook.name}.failed.ipynb"
         self.kept = where.scratch / "previous" / notebook.name
 
-    def set_aside(self, parameters: Sequence[str]) -> None:
-        """Committed files and the user's own stay where they are."""
+    def set_aside(self, parameters: Sequence[str]) -> Path | None:
+        """The folder of results, if it held any. Committed files and the user's own stay where they are."""
         files = [] if self._where.committed else [*self._made(), self._executed]
         # A file that a parameter names is this run's input.
         typed = " ".join([*parameters, *map(repr, self._notebook.parameters.values())])
@@ -30,8 +30,7 @@ class EarlierResults:
             self.kept.mkdir(parents=True, exist_ok=True)
             shutil.move(path, self.kept / path.name)
         self._failed.unlink(missing_ok=True)
-        if files:
-            write_pages(self._where.results)
+        return self._where.results if files else None
 
     def discard(self) -> None:
         """Once the run has replaced them."""
@@ -53,8 +52,9 @@ class EarlierResults:
 @contextmanager
 def set_aside(earlier: Sequence[EarlierResults], parameters: Sequence[str]) -> Iterator[None]:
     """Before the run and not after it fails, so that it holds after a kill too."""
-    for results in earlier:
-        results.set_aside(parameters)
+    changed = {results.set_aside(parameters) for results in earlier}
+    for folder in filter(None, changed):
+        write_pages(folder)
     try:
         yield
     except BaseException:
