@@ -79,13 +79,16 @@ def test_a_lower_size_needs_no_model(notebook, sizes, capsys):
     assert "Nothing to generate." in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("given", [{"n_problems": 401}, {"tasks": ["gsm8k"]}, {"students": ["hf:my/model"]}])
-def test_a_small_task_is_raised_where_that_is_what_was_asked(given):
+@pytest.mark.parametrize(
+    ("given", "in_second_study"),
+    [({"n_problems": 401}, [300]), ({"tasks": ["gsm8k"]}, []), ({"students": ["hf:my/model"]}, [])],
+)
+def test_a_small_task_is_raised_where_that_is_what_was_asked(given, in_second_study):
     given = {"n_problems": 100} | given
     experiments = experiments_of(find_notebooks(["01"])[0], given).experiments
     own, *second_study = (each.n_problems for each in experiments if each.task.name == "gsm8k")
     assert own == given["n_problems"]
-    assert second_study == ([300] if len(given) == 1 else [])  # it is never raised
+    assert second_study == in_second_study  # it is never raised
 
 
 def test_every_link_in_a_notebook_leads_to_a_file():
