@@ -1,6 +1,7 @@
 """Other ways to retry, and a gate that needs no server."""
 
 import random
+import re
 import time
 
 import polars as pl
@@ -9,6 +10,7 @@ import pytest
 import secondtry as st
 from own_client import post, user
 from scripted_server import ScriptedServer
+from secondtry.notebook import show_episodes
 from secondtry.runs.store.run import latest
 
 CASES = [{"question": f"Question {i}", "id": i} for i in range(12)]
@@ -79,6 +81,50 @@ def test_policies_retry_the_same_failures_each_in_its_way_and_at_its_price(tmp_p
     assert money == {"feedback": 0, "careful": 0, "note": 0, "hot": 0, "big": 2, "big_blind": 2}
 
 
+def test_a_prefix_is_continued_shown_and_applied_by_the_printed_code(tmp_path):
+    def continuing(body):
+        return "od" if body["messages"][-1]["role"] == "assistant" else f"go wrong {random.random()}"
+
+    cut = st.Retry(lambda said: None, prefix=lambda reply, said: reply[:2])
+    with ScriptedServer(continuing) as server:
+        result = by_check(
+            server.spec, policies={"cut": cut, "note": st.Retry(keep_reply=False)}, folder=tmp_path
+        )
+    retried = result.run.messages().filter(condition="cut", attempt=2, problem="1").row(0, named=True)
+    assert (retried["messages"], retried["prefix"], retried["response"]) == (
+        [user("Question 1")],
+        "go",
+        "good",
+    )
+    assert result.best == "cut"
+    shown = show_episodes(result.run, result.episodes.filter(condition="cut").head(1)).data
+    assert re.findall(r"\[(\w+)\]", shown) == ["kept", "pruned", "continued"]
+    assert "continues from a start" in result.html() and "joins the prompt" in result.html()
+
+    def ask(chat, start=""):
+        assert chat == [user("Question")]
+        return "od" if start else "go wrong"
+
+    exec(result.code, names := {})
+    assert names["answer"]([user("Question")], ask, lambda reply: "Wrong.", cut.message, cut.prefix) == "good"
+
+
+@pytest.mark.parametrize(
+    ("compare", "kind", "prefix", "cure"),
+    [
+        (by_check, "proxy", "go", "continu"),
+        (by_check, "vllm", None, "return text"),
+        (by_loop, "vllm", "go", "try cut in compare"),
+    ],
+)
+def test_a_prefix_is_never_imitated(tmp_path, compare, kind, prefix, cure):
+    with ScriptedServer(script) as own, ScriptedServer(script, imitate=kind, name="other") as other:
+        cut = st.Retry(model=other.spec, prefix=lambda reply, said: prefix)
+        with pytest.raises(st.SecondtryError, match=cure):
+            compare(own.spec, policies={"cut": cut}, folder=tmp_path)
+        assert not other.calls
+
+
 def test_two_functions_of_one_name_are_two_models(tmp_path):
     result = by_check(
         lambda chat: "bad", policies={"big": st.Retry(model=lambda chat: "good")}, folder=tmp_path
@@ -93,6 +139,8 @@ def test_two_functions_of_one_name_are_two_models(tmp_path):
         (lambda: {"feedback": st.Retry()}, "rename it"),
         (lambda: {"a": st.Retry("Again.")}, "give a function"),
         (lambda: {"a": st.Retry(lambda said: "")}, "return text, or None"),
+        (lambda: {"a": st.Retry(prefix="SELECT")}, "give a function"),
+        (lambda: {"a": st.Retry(prefix=lambda reply, said: "b")}, "cannot continue a prefix"),
         (lambda: {"a": st.Retry(temperature=1)}, "its own temperature"),
     ],
 )

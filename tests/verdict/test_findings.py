@@ -1,4 +1,4 @@
-"""Every doubt takes one way: from a check, or from the caller, to the summary, the text and the report."""
+"""Every doubt takes one way: from a check, or from the run, to the summary, the text and the report."""
 
 import re
 import subprocess
@@ -20,6 +20,17 @@ from secondtry.verdict.wording import FINDINGS
 CODES = [*(check.__name__ for check in CHECKS), *GIVEN]
 HELPS = paired(30, 5, 65).with_columns(delivery=pl.col("condition").replace("resample", "fresh"))
 MESSAGES = [("def helper(): ...", 3), ("FAILED <b>test_x</b>", 120)]
+
+
+@pytest.fixture
+def with_finding(monkeypatch):
+    """tests/compare has the runs that give rise to these findings."""
+
+    def compared(episodes, finding):
+        monkeypatch.setattr("secondtry.verdict.result.findings_in", lambda run: [finding])
+        return st.Comparison(episodes)
+
+    return compared
 
 
 def test_the_method_page_lists_exactly_the_checks_that_exist():
@@ -57,8 +68,8 @@ def test_the_guide_lists_the_usual_names_of_a_control():
     ],
     ids=lambda value: getattr(value, "code", ""),
 )
-def test_a_callers_finding_is_treated_as_any_other(finding, verdict, column, words):
-    result = st.Comparison(HELPS, findings=[finding])
+def test_a_runs_finding_is_treated_as_any_other(with_finding, finding, verdict, column, words):
+    result = with_finding(HELPS, finding)
     row = result.focus
     assert (row["verdict"], row["findings"], row["cautions"]) == (verdict, finding.code, None)
     assert words in row[column] and words in " ".join(str(result).split()) and words in result.notes()[0]
@@ -67,25 +78,16 @@ def test_a_callers_finding_is_treated_as_any_other(finding, verdict, column, wor
 
 
 @pytest.mark.parametrize("counts", [(30, 5, 65), (5, 30, 65), (10, 10, 480), (2, 1, 7)])
-def test_a_fault_without_bounds_makes_any_verdict_unreliable(counts):
+def test_a_fault_without_bounds_makes_any_verdict_unreliable(with_finding, counts):
     unknown = Finding("unknown_feedback", {"lines": [("FAILED", 2, "feedback=...")], "others": 0})
-    assert st.Comparison(paired(*counts), findings=[unknown]).verdict == "unreliable"
+    assert with_finding(paired(*counts), unknown).verdict == "unreliable"
 
 
-def test_a_finding_that_cannot_be_worded_is_refused():
-    with pytest.raises(st.SecondtryError, match="did you mean left_out"):
-        st.Comparison(HELPS, findings=[Finding("leftout")])
-    with pytest.raises(st.SecondtryError, match="lacks 'messages'"):
-        st.Comparison(HELPS, findings=[Finding("left_out")])
-
-
-def test_the_report_has_every_arms_findings_as_text():
+def test_the_report_has_every_arms_findings_as_text(with_finding):
     arms = [HELPS.filter(condition="teacher").with_columns(condition=pl.lit(f"arm {k}")) for k in range(5)]
     last = arms.pop().with_columns(handed_over_attempts=1)
-    result = st.Comparison(
-        pl.concat([HELPS, *arms, last], how="diagonal"),
-        findings=[Finding("left_out", {"messages": MESSAGES})],
-    )
+    episodes = pl.concat([HELPS, *arms, last], how="diagonal")
+    result = with_finding(episodes, Finding("left_out", {"messages": MESSAGES}))
     hostile = "<img src=//x onerror=alert(1)>{{ 7 * 7 }}"
     page = result.html([Section(hostile, hostile, [hostile, pl.DataFrame({hostile: [hostile]})]), None])
     assert "<img src=//" not in page and page.count("{{ 7 * 7 }}") == 6

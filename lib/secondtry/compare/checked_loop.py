@@ -4,13 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
+from rapidfuzz.distance import Prefix
+
+from secondtry.base.errors import SecondtryError
 from secondtry.compare.cases import Posed
 from secondtry.compare.control import Conversation
+from secondtry.compare.own_code import failure
 from secondtry.compare.retry import BLIND, Retry
 from secondtry.compare.steadying import steadied
 from secondtry.loop.condition import Part
 from secondtry.loop.deliveries.dialogue import all_feedback
 from secondtry.loop.deliveries.fresh import Fresh
+from secondtry.loop.editors.splicing import Piece
+from secondtry.loop.roles import Student, as_model
 from secondtry.loop.steps import Prompt
 from secondtry.loop.turn import Turn
 from secondtry.models import Message, Model
@@ -70,7 +76,24 @@ class Policy(Part):
     def __call__(self, turn: Turn, feedback: Feedback) -> Prompt:
         prompt = _retried(turn, [said.text for said in all_feedback(turn, feedback)], self.retry)
         assert self.retry.model is None or isinstance(self.retry.model, Model)
-        return replace(prompt, model=self.retry.model, temperature=self.retry.temperature)
+        prompt = replace(prompt, model=self.retry.model, temperature=self.retry.temperature)
+        return self._started(prompt, turn.last.response, feedback.text) if self.retry.prefix else prompt
+
+    def continuing(self, student: Student) -> Model | None:
+        return as_model(self.retry.model or student.model) if self.retry.prefix else None  # type: ignore[arg-type]
+
+    def _started(self, prompt: Prompt, reply: str, feedback: str) -> Prompt:
+        assert self.retry.prefix
+        try:
+            prefix = self.retry.prefix(reply, feedback)
+        except Exception as error:
+            raise failure("policy's prefix", error) from None
+        if not isinstance(prefix, str):
+            raise SecondtryError(f"A policy's prefix gave {prefix!r:.60}: return text, which may be empty.")
+        kept = Prefix.similarity(reply, prefix)
+        pieces = {"kept": reply[:kept], "pruned": reply[kept:], "inserted": prefix[kept:]}
+        edit = [Piece(fate=fate, text=text) for fate, text in pieces.items() if text]  # type: ignore[typeddict-item]
+        return replace(prompt, prefix=prefix, notes={"continued": bool(prefix)}, details={"edit": edit})
 
 
 def _retried(turn: Turn, feedback: Sequence[str], retry: Retry) -> Prompt:

@@ -222,7 +222,7 @@ def compare_loop(
     from secondtry.compare.forwarding import Forwarding
     from secondtry.compare.own_loop import OwnLoop, Setting
     from secondtry.compare.relay import Relay
-    from secondtry.compare.threads import ThreadTrial
+    from secondtry.compare.threads import ThreadTrial, old_objects_frozen
 
     if not isinstance(model, str | Model):
         raise SecondtryError("compare_loop forwards whole requests: give a model's name, such as NAME@URL.")
@@ -238,6 +238,8 @@ def compare_loop(
     opener, retries = Models(folder, reuse, offline), checked(policies)
     named: dict[str, Any] = dict(models or {})
     for name, retry in retries.items():
+        if retry.prefix:
+            raise SecondtryError(f"A loop's request cannot take a prefix: try {name} in compare.")
         if isinstance(retry.model, Model) or re.search(r"@https?://|^(hf|vllm|litellm):", str(retry.model)):
             other = opener.opened(retry.model)
             named[other.name], retries[name] = retry.model, replace(retry, model=other.name)
@@ -249,7 +251,7 @@ def compare_loop(
     aside = Forwarding(opener.opened(helper)) if helper else student
     others = {name: Forwarding(opener.opened(other)) for name, other in named.items()}
     baseline, rule = "rival" if rival else "resample", rule_of(feedback)
-    with Relay() as relay:
+    with Relay() as relay, old_objects_frozen():
         trial = None if parallel is False else ThreadTrial(relay, task.caller, endings)
         setting = Setting(relay, rule, endings, trial, has_control=rival is None)
         # A model that only a policy uses is no part of the other arms, which so outlive a change of policies.

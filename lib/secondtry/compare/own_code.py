@@ -1,13 +1,11 @@
 """Calls the user's functions, plain or async, and makes a model of one."""
 
 import asyncio
-import contextvars
 import inspect
 import threading
 import time
 import traceback
 from collections.abc import Awaitable, Callable, Iterator, Mapping
-from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,6 +14,7 @@ from secondtry.base.errors import EpisodeError, SecondtryError
 from secondtry.base.hashing import digest
 from secondtry.models import Model, Reply, Request, redacted
 from secondtry.models.reasoning import split_reasoning
+from secondtry.runs.threads import in_thread
 
 _SHORTEST_SECRET = 5  # characters; a shorter value would match by chance
 _LOOPS: dict[str, asyncio.AbstractEventLoop] = {}
@@ -40,21 +39,6 @@ def finished(result: Any) -> Any:
     if not inspect.isawaitable(result):
         return result
     return asyncio.run_coroutine_threadsafe(wait(result), background_loop("secondtry-user")).result()
-
-
-def in_thread(work: Callable[[], Any]) -> "Future[Any]":
-    """Not a pool's thread: the interpreter would wait at exit for one that hangs."""
-    future: Future[Any] = Future()
-    future.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            future.set_result(work())
-        except BaseException as error:
-            future.set_exception(error)
-
-    threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
-    return future
 
 
 def failure(whose: str, error: BaseException, case: Mapping[str, Any] | None = None) -> EpisodeError:

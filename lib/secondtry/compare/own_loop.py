@@ -14,7 +14,7 @@ from secondtry.compare.cases import OwnCases, Posed
 from secondtry.compare.control import Conversation, Move
 from secondtry.compare.feedback import Rule, is_aside
 from secondtry.compare.forwarding import at_temperature, request_of, reseeded, wire_of
-from secondtry.compare.own_code import failure, in_thread, without_fields
+from secondtry.compare.own_code import failure, without_fields
 from secondtry.compare.relay import Asked, Relay
 from secondtry.compare.retry import BLIND, Retry
 from secondtry.compare.steadying import steadied
@@ -26,6 +26,7 @@ from secondtry.loop.turn import Turn
 from secondtry.models import Model
 from secondtry.models.wire import Entry, chat
 from secondtry.runs.calls import Completed, Forwarded
+from secondtry.runs.threads import in_thread
 from secondtry.tasks.base import Feedback, Verdict
 
 _GAVE_UP = object()
@@ -191,14 +192,21 @@ class OwnLoop(Part):
         own = [[call for call in calls if call.move] for calls in attempts]
         # Only where the output is a reply's own text can the replies that were turned down be scored too.
         is_text = isinstance(output, str) and output.strip() == own[-1][-1].reply.text.strip()
-        for number, (calls, (first, *_), (*_, last)) in enumerate(zip(attempts, own, own, strict=True), 1):
+        lasts = [calls[-1].reply for calls in own]
+
+        def scored() -> list[Verdict | None]:
+            earlier = [
+                _scored_if_possible(task, problem, reply.text) if is_text and reply.status == 200 else None
+                for reply in lasts[:-1]
+            ]
+            return [*earlier, None if output is _GAVE_UP else task.scored(problem, output)]
+
+        verdicts: list[Verdict | None] = yield _in_thread(scored)
+        for number, (calls, (first, *_), (*_, last), verdict) in enumerate(
+            zip(attempts, own, own, verdicts, strict=True), 1
+        ):
             is_last = number == len(attempts)
             is_output = is_last and output is not _GAVE_UP
-            verdict: Verdict | None = None
-            if is_output:
-                verdict = yield _in_thread(partial(task.scored, problem, output))
-            elif is_text and last.reply.status == 200:
-                verdict = yield _in_thread(partial(_scored_if_possible, task, problem, last.reply.text))
             status = verdict.status if verdict else "wrong" if is_last else "rejected"
             verdict = verdict or Verdict("wrong")
             details = self._details(calls)

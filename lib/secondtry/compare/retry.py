@@ -1,7 +1,7 @@
 """A way to retry, as a rewrite of the request that the user's loop makes."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from secondtry.base.errors import SecondtryError
@@ -20,6 +20,9 @@ class Retry:
         keep_reply: Whether the rejected reply stays in view. Without it, the message joins the prompt.
         model: The model for retries. The first attempt keeps its own.
         temperature: The temperature for retries.
+        prefix: A function from the rejected reply and your feedback to the text that the next reply starts
+            with, such as all that stands before the fault. The model must be able to continue it, and
+            `compare_loop` refuses it.
 
     Example:
         policies = {
@@ -33,12 +36,15 @@ class Retry:
     keep_reply: bool = True
     model: str | Model | Callable[[list[dict[str, str]]], Any] | None = None
     temperature: float | None = None
+    prefix: Callable[[str, str], str] | None = field(default=None, metadata={"added": True})
 
     def __post_init__(self) -> None:
         if self.message is not None and not callable(self.message):
             raise SecondtryError(
                 f'message is {self.message!r:.60}: give a function, such as lambda feedback: "Try again."'
             )
+        if self.prefix is not None and not callable(self.prefix):
+            raise SecondtryError(f"prefix is {self.prefix!r:.60}: give a function of a reply and feedback.")
         if self.temperature is not None:
             Sampling(self.temperature)
 

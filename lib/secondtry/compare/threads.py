@@ -1,8 +1,10 @@
 """Runs a user's loop, and tries whether it does in a thread what it does alone."""
 
+import gc
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +17,16 @@ from secondtry.runs.foreground import Errands
 Loop = Callable[[Case, Server], Any]
 _PARSER_TRIES = 20
 _TRIALS, _TOO_MANY = 20, 2  # one difference may be a flaky test of the user's
+
+
+@contextmanager
+def old_objects_frozen() -> Iterator[None]:
+    """Each full collection of garbage would stop all loops, to walk the classes of their client libraries."""
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
 
 
 def run_loop(loop: Loop, case: Case, server: Server, heard: list[Asked]) -> Any:

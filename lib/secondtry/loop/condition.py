@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 from secondtry.base.errors import SecondtryError
-from secondtry.loop.roles import Student
+from secondtry.loop.roles import Student, as_model
 from secondtry.loop.steps import Prompt, Steps
 from secondtry.loop.turn import Turn
+from secondtry.models import Model
 from secondtry.tasks.base import Feedback, Notes, Task
 
 Said: TypeAlias = Feedback | str | None
@@ -60,6 +61,10 @@ class Part:
 
     def check_delivery(self, delivery: object) -> None:
         """As an observer, refuse a delivery that leaves it nothing to see."""
+
+    def continuing(self, student: Student) -> Model | None:
+        """As a delivery, the model that must be able to continue a prefix."""
+        return as_model(student.model) if self.continues else None
 
     def columns(self) -> dict[str, str]:
         """Its entries among the outcome table's columns."""

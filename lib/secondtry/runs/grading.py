@@ -2,11 +2,10 @@
 
 import asyncio
 import os
-import threading
-from concurrent.futures import Future
 from contextlib import nullcontext
 
 from secondtry.base.errors import EpisodeError
+from secondtry.runs.threads import in_thread
 from secondtry.tasks.base import Problem, Task, Verdict
 
 # The lib's verifiers bound their own time, far below this. A user's own may not.
@@ -22,20 +21,10 @@ class Graders:
         return self._pending > 0
 
     async def verify(self, task: Task, problem: Problem, response: str) -> Verdict:
-        result: Future[Verdict] = Future()
-
-        def work() -> None:
-            if result.set_running_or_notify_cancel():
-                try:
-                    result.set_result(task.verify(problem, response))
-                except BaseException as error:
-                    result.set_exception(error)
-
         self._pending += 1
         try:
             async with nullcontext() if getattr(task, "limits_itself", False) else self._slots:
-                # Not a pool's thread: the interpreter would wait at exit for one that hangs.
-                threading.Thread(target=work, daemon=True).start()
+                result = in_thread(lambda: task.verify(problem, response))
                 return await asyncio.wait_for(asyncio.wrap_future(result), GIVE_UP_SECONDS)
         except TimeoutError:
             raise EpisodeError(f"the verifier of {task.label} did not answer in time") from None

@@ -10,8 +10,7 @@ import polars as pl
 
 from secondtry.base.errors import SecondtryError
 from secondtry.base.hashing import digest
-from secondtry.loop.condition import Condition
-from secondtry.loop.roles import as_model
+from secondtry.loop.condition import Condition, Part
 from secondtry.loop.turn import POOL_LIMIT, Turn
 from secondtry.models import Model
 from secondtry.runs.arms import trusts_verdicts
@@ -66,8 +65,9 @@ class Work:
                 self.models |= {model.spec: model for _, model in arm.placed}
                 if not arm.own_condition and not getattr(arm.condition.delivery, "plays", False):
                     self._repeatable.add(name)
-                if getattr(arm.condition.delivery, "continues", False):
-                    self.must_continue.add(as_model(selection.student.model).spec)
+                delivery = arm.condition.delivery
+                if isinstance(delivery, Part) and (writer := delivery.continuing(selection.student)):
+                    self.must_continue.add(writer.spec)
         # Finished episodes of an unfinished unit are listed too: they are made again if the first
         # attempt that the store now gives is not the one that they went on from.
         arms = pl.DataFrame({"arm": list(selection.manifests)})

@@ -67,6 +67,13 @@ class Finding:
         return "remarks" if self.code in _REMARKS else "cautions"
 
 
+class Recipe(NamedTuple):
+    """A way to retry, for the user who is to ship it."""
+
+    words: str
+    code: str  # in which ATTEMPTS stands for the budget, which is chosen later
+
+
 class Decision(NamedTuple):
     """What to ship. A gain is None where it does not apply."""
 

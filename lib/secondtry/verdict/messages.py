@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-import orjson
 import polars as pl
 
 from secondtry.runs.store.run import Run
@@ -44,14 +43,17 @@ def texts_of(episodes: pl.DataFrame, source: Run | pl.DataFrame | None) -> pl.Da
     return pl.concat([empty, rows], how="diagonal_relaxed").select(empty.columns)
 
 
-def findings_in(run: Run) -> list[Finding]:
-    """What the control of a user's loop left out, what it could not tell, and whether it was warmed."""
-    attempts, found = run.attempts, []
+def findings_in(run: Run | None) -> list[Finding]:
+    """Whether replies were reused or warmed, and what a loop's control left out or could not tell."""
+    if run is None:
+        return []
+    attempts = run.attempts
+    found = [Finding("reused", {"reused": run.reused})] if run.reused else []
     if "warmed_to" in attempts.columns and (warmed := attempts["warmed_to"].max()):
         found.append(Finding("warmed", {"temperature": warmed}))
     if "own_loop" not in attempts["delivery"] or "fresh" not in attempts["delivery"]:
         return found
-    details = [orjson.loads(text) for text in run.messages()["details"].drop_nulls()]
+    details = [each["details"] for _, episode in run._transcripts() for each in episode["attempts"]]
     withheld = _kinds(each["withheld"] for each in details if "withheld" in each)
     steps = _kinds(step for each in details for step in each.get("steps", ()))
     # Format 1 has the note further_step. If nothing was feedback, a tool's results may have been.

@@ -97,8 +97,10 @@ def _html(part: Any, alt: str = "Figure") -> str:
 def _sections(result: Result) -> Iterator[Section]:
     episodes = result.episodes
     kinds = ordered(episodes.unique(["condition", "stop"], keep="first", maintain_order=True), ["condition"])
+    retries = {name: recipe.words for name, recipe in result._recipes.items()}
     explained = [
-        f"**{row['condition']}.** {wording.explained(row)}" for row in kinds.head(_MOST_EXPLAINED).to_dicts()
+        f"**{row['condition']}.** {wording.explained(row, retries.get(row['condition'], ''))}"
+        for row in kinds.head(_MOST_EXPLAINED).to_dicts()
     ]
     yield Section("The conditions", "\n\n".join(explained))
 
@@ -136,33 +138,13 @@ def _sections(result: Result) -> Iterator[Section]:
     if len(result.cost):
         text = """Means over problems. At equal cost the dearer side gets fewer attempts, so that both
         spend the same. Seconds are those of the calls, queueing included."""
-        yield Section("Cost", text, [_narrow(cost_table(result.cost))])
+        yield Section("Cost", text, [_narrow(result.cost_table())])
     if len(result.checks):
         text = "A check without the answer key can pass a wrong output, and send back a right one."
         yield Section("What the check hides", text, [_narrow(result.checks)])
     text = """Episodes with an error are never scored. An attempt that was cut off, overflowed or could
     not be graded counts as wrong. Where any of these could explain a result, its verdict says so."""
     yield Section("What could have gone wrong", text, [_narrow(result.losses), "\n\n".join(result.notes())])
-
-
-def cost_table(cost: pl.DataFrame) -> pl.DataFrame:
-    """`Comparison.cost` as people read it."""
-
-    def amount(name: str) -> pl.Expr:
-        sums = (1000 * pl.col(name)).map_elements(wording.money, pl.String)
-        rounded = pl.col(name).map_elements(lambda value: f"{float(f'{value:.3g}'):,.12g}", pl.String)
-        return pl.when(unit="money").then(sums).otherwise(rounded)
-
-    paid = pl.col("unit") != "seconds"
-    gap = "difference_at_equal_cost"
-    return cost.select(
-        pl.exclude("^.*(cost|solved).*$", "unit"),
-        pl.col("unit").replace("money", "money for 1,000"),
-        amount("cost").alias("cost"),
-        amount("baseline_cost").alias("baseline"),
-        amount("per_extra_solved").alias("per extra solved"),
-        pl.when(paid).then(interval_text(gap, f"{gap}_low", f"{gap}_high")).alias("points at equal cost"),
-    )
 
 
 def _narrow(table: pl.DataFrame) -> pl.DataFrame:

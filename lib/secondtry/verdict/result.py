@@ -22,7 +22,7 @@ from secondtry.stats.verdict import MARGIN
 from secondtry.verdict import tables, wording
 from secondtry.verdict.arms import arms_of, renamed
 from secondtry.verdict.by_message import message_table, pairs_by_message
-from secondtry.verdict.findings import Decision, Finding
+from secondtry.verdict.findings import Decision, Finding, Recipe
 from secondtry.verdict.messages import findings_in, kind_of, texts_of
 from secondtry.verdict.shipping import Contest
 from secondtry.verdict.summary import ONE_TRY, summarized
@@ -55,11 +55,10 @@ class Comparison:
         by: The columns that tell arms apart. Leave out `task` to pool several.
         attempts: The attempt table that goes with an episode table, for costs at each budget.
         origin: Where the episodes come from, as it is to stand under figures and tables.
-        findings: What only the caller knows of the run, each a `Finding` that holds for every arm.
         message_kind: From a message to its kind, for `by_message`. By default, messages that differ only in
             names, numbers or quoted text are one kind.
         labels: A file of trusted labels, as for `with_labels`.
-        recipes: For each arm, the code that retries in its way.
+        recipes: For each arm that could be shipped, its way to retry in words and in code.
 
     Attributes:
         verdict: `helped`, `hurt`, `no_better`, `too_few` or `unreliable`; None if nothing is compared.
@@ -91,10 +90,9 @@ class Comparison:
         by: By = ARM,
         attempts: pl.DataFrame | None = None,
         origin: str = "",
-        findings: Sequence[Finding] = (),
         message_kind: Callable[[str], object] | None = None,
         labels: str | os.PathLike[str] | None = None,
-        recipes: Mapping[str, str] | None = None,
+        recipes: Mapping[str, Recipe] | None = None,
     ) -> None:
         self._given = {name: value for name, value in locals().items() if name != "self"}
         if not isinstance(episodes, Run | pl.DataFrame):
@@ -109,10 +107,7 @@ class Comparison:
         if sequential is None:
             sequential = bool(table.get_column("sequential", default=pl.Series([False])).any())
             looks = max(table.get_column("looks", default=pl.Series()).drop_nulls().unique(), default=0)
-        if self.run:
-            findings = [*findings, *findings_in(self.run)]
-        if self.run and self.run.reused:
-            findings = [*findings, Finding("reused", {"reused": self.run.reused})]
+        findings = findings_in(self.run)
         absent = (
             pl.lit(value, pl.String).alias(name)
             for name, value in _ABSENT.items()
@@ -122,6 +117,7 @@ class Comparison:
         self.attempts = self.run.attempts if self.run else attempts
         self.origin, self._sequential = origin or _origin(self.episodes), sequential
         self._prices = price(prices) if isinstance(prices, Mapping) else prices
+        self._recipes = recipes or {}
         self._has_scores, self._is_labelled = "partial_score" in table.columns, labels is not None
         judged = self.episodes
         if labels is not None:
@@ -253,10 +249,10 @@ class Comparison:
     @property
     def code(self) -> str:
         """A function that retries as the `best` arm does, and needs nothing of ours. Empty for today's."""
-        decision, recipes = self.decision, self._given["recipes"] or {}
+        decision, recipes = self.decision, self._recipes
         if not (decision and decision.is_settled and decision.arm in recipes) or decision.attempts == 1:
             return ""
-        return str(recipes[decision.arm]).replace("ATTEMPTS", str(decision.attempts or decision.most), 1)
+        return recipes[decision.arm].code.replace("ATTEMPTS", str(decision.attempts or decision.most), 1)
 
     def to_label(self, path: str | os.PathLike[str], n: int = 100) -> Path:
         """Write a CSV file of the `n` outputs that are most worth labelling, without their arms or scores.
@@ -318,6 +314,10 @@ class Comparison:
     def table(self) -> pl.DataFrame:
         """The summary as people read it: in percent, with intervals, verdicts and their causes."""
         return tables.results(self.summary, self._findings_of)
+
+    def cost_table(self) -> pl.DataFrame:
+        """`cost` as people read it, with money as a sum for 1,000 problems."""
+        return tables.costs(self.cost)
 
     def figure(self) -> "Figure":
         """Each condition's difference from its baseline, for the task and student of the first answer."""

@@ -9,7 +9,7 @@ from secondtry.stats.cost import tokens
 from secondtry.stats.curves import first_score, last_score
 from secondtry.stats.groups import ARM, ordered, scored
 from secondtry.verdict.findings import Finding
-from secondtry.verdict.wording import Row, sentences
+from secondtry.verdict.wording import Row, money, sentences
 
 _LOSSES = {
     "truncated_attempts": "cut off",
@@ -55,6 +55,26 @@ def losses(episodes: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
         *(pl.col(name).filter("_ok").sum().alias(_LOSSES[name]) for name in seen),
     )
     return ordered(counts, keys)
+
+
+def costs(cost: pl.DataFrame) -> pl.DataFrame:
+    from secondtry.plots.export import interval_text
+
+    def amount(name: str) -> pl.Expr:
+        sums = (1000 * pl.col(name)).map_elements(money, pl.String)
+        rounded = pl.col(name).map_elements(lambda value: f"{float(f'{value:.3g}'):,.12g}", pl.String)
+        return pl.when(unit="money").then(sums).otherwise(rounded)
+
+    paid = pl.col("unit") != "seconds"
+    gap = "difference_at_equal_cost"
+    return cost.select(
+        pl.exclude("^.*(cost|solved).*$", "unit"),
+        pl.col("unit").replace("money", "money for 1,000"),
+        amount("cost").alias("cost"),
+        amount("baseline_cost").alias("baseline"),
+        amount("per_extra_solved").alias("per extra solved"),
+        pl.when(paid).then(interval_text(gap, f"{gap}_low", f"{gap}_high")).alias("points at equal cost"),
+    )
 
 
 def results(summary: pl.DataFrame, findings_of: Callable[[Row], Sequence[Finding]]) -> pl.DataFrame:

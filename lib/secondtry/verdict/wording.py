@@ -8,7 +8,6 @@ from typing import Any
 
 import polars as pl
 
-from secondtry.base.errors import SecondtryError, unknown
 from secondtry.base.markup import unmarked
 from secondtry.stats.estimates import Difference
 from secondtry.verdict.findings import MOST_SHOWN, Count, Decision, Finding
@@ -259,16 +258,11 @@ def worded(finding: Finding, arm: str, control: str) -> Finding:
     if finding.cause:
         return finding
     key = f"{finding.code}.{finding.sign}" if finding.sign else finding.code
-    if key not in FINDINGS:
-        raise unknown("finding with the code", key, FINDINGS)
     values = {"arm": arm, "control": control, **finding.counts}
     if finding.code == "reused":
         first, last = values["reused"]
         values["dates"] = f"on {first}" if first == last else f"from {first} to {last}"
-    try:
-        cause, cure = (_Words(arm, control).vformat(text, (), values) for text in FINDINGS[key])
-    except KeyError as error:
-        raise SecondtryError(f"The finding {key} lacks {error}: give it in its counts.") from None
+    cause, cure = (_Words(arm, control).vformat(text, (), values) for text in FINDINGS[key])
     return replace(finding, cause=cause, cure=finding.cure or cure)
 
 
@@ -511,13 +505,13 @@ def change(name: str, seen: Difference, faults: Sequence[Finding]) -> str:
     return " ".join([*said, sentences(faults)]).strip()
 
 
-def explained(settings: Row) -> str:
-    """What a condition does, from the columns of one of its episodes."""
+def explained(settings: Row, retry: str = "") -> str:
+    """What a condition does, from the columns of one of its episodes. A policy also says its `retry`."""
     source, delivery, stop = (settings.get(name) for name in ("source", "delivery", "stop"))
     if delivery == "fresh":
         what = "The prompt that failed is sent again, with no word of the failure: just another try."
     elif delivery == "policy":
-        what = "Your loop, with its retries as one of your policies rewrites them."
+        what = f"Your loop, with other retries. {retry}".strip()
     elif delivery in ("own_loop", "rival"):
         what = "Your other loop, as you wrote it." if delivery == "rival" else "Your loop, as you wrote it."
     elif source is None:
