@@ -22,6 +22,8 @@ EXAMPLE = "A pond has 9 ducks. Then 4 fly away, which leaves 5. "
 needs_x86 = pytest.mark.skipif(
     "fbgemm" not in torch.backends.quantized.supported_engines, reason="int8 needs an x86 processor"
 )
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+on_each_device = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
 
 
 @pytest.fixture(autouse=True)
@@ -63,11 +65,11 @@ def using(model, work):
     return asyncio.run(session())
 
 
-def answers(location, *rounds, **options):
+def answers(location, *rounds, device="cpu", **options):
     async def work(model):
         return [reply for batch in rounds for reply in await asyncio.gather(*map(model.generate, batch))]
 
-    return using(open_model(f"hf:{location}", device="cpu", **options), work)
+    return using(open_model(f"hf:{location}", device=device, **options), work)
 
 
 def transformers_own(location, requests):
@@ -99,7 +101,8 @@ def transformers_own(location, requests):
         ("lfm2", {"layer_types": ["conv", "full_attention"]}, False),
     ],
 )
-def test_greedy_replies_are_those_of_transformers(tmp_path, capfd, architecture, settings, batched):
+@on_each_device
+def test_greedy_replies_are_those_of_transformers(tmp_path, capfd, device, architecture, settings, batched):
     save_tiny_model(tmp_path, architecture, **settings)
     requests = [
         ask(EXAMPLE * 6 + "longer than one step reads"),
@@ -113,21 +116,50 @@ def test_greedy_replies_are_those_of_transformers(tmp_path, capfd, architecture,
         assert isinstance(model._loaded().engine, engines.BatchingEngine) == batched
         return [reply for _ in range(2) for reply in await asyncio.gather(*map(model.generate, requests))]
 
-    replies = using(open_model(f"hf:{tmp_path}", device="cpu"), twice)
+    replies = using(open_model(f"hf:{tmp_path}", device=device, precision="float32"), twice)
     assert [reply.text for reply in replies] == expected * 2
     assert capfd.readouterr() == ("", "")
 
 
-def test_a_reply_depends_on_its_seed_and_not_on_the_batch_or_memory(folder, monkeypatch):
+@on_each_device
+def test_a_reply_depends_on_its_seed_and_not_on_the_batch_or_memory(folder, monkeypatch, device):
+    def texts(requests, **options):
+        return [
+            reply.text for reply in answers(folder, requests, device=device, precision="float32", **options)
+        ]
+
     requests = [ask(EXAMPLE * (1 + seed % 2), Sampling(max_tokens=10 + seed), seed) for seed in range(8)]
-    together = [reply.text for reply in answers(folder, requests)]
+    together = texts(requests)
     assert len({text[:8] for text in together}) > 4
-    assert [reply.text for reply in answers(folder, requests[::-1], batch_size=1, threads=1)] == together[
-        ::-1
-    ]
+    assert texts(requests[::-1], batch_size=1, threads=1) == together[::-1]
     monkeypatch.setattr(engines, "FIRST_ROOM", 3)
     for cache_gb in (1e-9, 1e-4, 1):
-        assert [reply.text for reply in answers(folder, requests, cache_gb=cache_gb)] == together
+        assert texts(requests, cache_gb=cache_gb) == together
+
+
+@needs_gpu
+def test_a_gpu_is_used_by_default_in_batches_and_given_back(tmp_path):
+    save_tiny_model(tmp_path, initializer_range=0.05, hidden_size=1024, intermediate_size=4096, head_dim=128)
+    original = transformers.AutoModelForCausalLM.from_pretrained(tmp_path, dtype=torch.float32)
+    tokens = list(range(40, 140))
+    expected = original(torch.tensor([tokens])).logits[0, 89:]
+
+    async def work(model):
+        await asyncio.gather(*(model.generate(ask(EXAMPLE * n)) for n in range(1, 9)))
+        packed = model._loaded().engine._model
+        with torch.inference_mode():
+            states = packed.new_states(128)
+            pieces = [
+                Piece(tokens[:90], 0, states),
+                *(Piece([tokens[at]], at, states) for at in range(90, 100)),
+            ]
+            return torch.cat([packed.forward([piece]) for piece in pieces]), torch.cuda.memory_allocated()
+
+    model = open_model(f"hf:{tmp_path}")
+    got, held = using(model, work)
+    assert model.identity()["precision"] == "bfloat16"
+    assert (got - expected).norm() / expected.norm() < 0.05
+    assert held - torch.cuda.memory_allocated() >= 2 * original.num_parameters()
 
 
 def test_a_shared_start_is_read_once_even_by_simultaneous_requests(folder, steps):
