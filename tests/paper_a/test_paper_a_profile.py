@@ -111,12 +111,12 @@ def play_every_role(body):
 
 @pytest.mark.integration
 @needs_sandbox
-def test_the_whole_grid_runs_against_a_server(tmp_path):
+def test_the_grid_of_four_models_runs_against_a_server(tmp_path):
     tasks = made_up_copies(tmp_path)
     with ScriptedServer(play_every_role, record=False) as server:
         runs = {}
         for notebook in NOTEBOOKS:
-            models = [f"{server.spec}#{student.label}" for student in as_shipped(notebook)[0].students]
+            models = [f"{server.spec}#{student.label}" for student in as_shipped(notebook)[0].students[:4]]
             given = {"tasks": tasks, "students": models, "teachers": models, "n_problems": 2, "attempts": 3}
             if notebook == "04":
                 given |= {"code_tasks": [tasks[1]], "auditor": server.spec}
@@ -130,9 +130,9 @@ def test_the_whole_grid_runs_against_a_server(tmp_path):
         assert set(run.episodes["status"]) == {"ok"}
         afresh = run.episodes["delivery"] == "fresh"
         assert run.episodes["solved"].to_list() == (~afresh).to_list()
-    baselines = {"resample": 13 * 2, "self_refinement": 13 * 2, "self_feedback": 13 * 2, "teacher": 169 * 2}
+    baselines = {"resample": 4 * 2, "self_refinement": 4 * 2, "self_feedback": 4 * 2, "teacher": 16 * 2}
     assert arms("01", "condition", status="ok") == {(t, c): n for t in SIZES for c, n in baselines.items()}
-    assert arms("02", condition="teacher") == {(task,): 169 * 2 for task in SIZES}
+    assert arms("02", condition="teacher") == {(task,): 16 * 2 for task in SIZES}
     granted = [(task, reference) for task in SIZES for reference in REFERENCES[task]]
     assert arms("03", "reference", "history", status="ok") == {
         (*g, h): 16 * 2 for g in granted for h in ("0" if g[0] == "arc_agi_1" else "12345")

@@ -26,6 +26,8 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    # Beside JupyterLab, nbformat's validator would spend over a second on a grammar that notebooks never use.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     parser = _Parser(prog="secondtry", description="Did the feedback help, or was it just another try?")
     parser.add_argument("--version", action="version", version=f"secondtry {__version__}")
     subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
