@@ -112,6 +112,29 @@ def test_any_other_score_is_refused(compare, score):
         compare(3, lambda chat: "bad", score=lambda case, reply: score)
 
 
+def test_a_messages_verdict_agrees_with_its_interval(tmp_path):
+    """The second message has 13 wins and 4 losses, which Holm's correction would let pass."""
+    drawn = set()
+
+    def ask(chat):
+        number = int(chat[0]["content"])
+        is_blind_retry = not chat[1:] and number in drawn
+        drawn.add(number)
+        return "good" if (chat[1:] and number < 53) or (is_blind_retry and number >= 96) else f"bad {chat}"
+
+    result = st.compare(
+        [{"question": str(number)} for number in range(100)],
+        ask,
+        check=lambda case, reply: check(case, reply) and ("sure" if int(case["question"]) < 40 else "faint"),
+        score=is_good,
+        attempts=2,
+        folder=tmp_path,
+    )
+    rows = {row["message"]: row for row in result.by_message.to_dicts()}
+    assert rows["faint"]["difference"] == pytest.approx(9 / 60) and rows["faint"]["low"] < 0
+    assert (rows["sure"]["verdict"], rows["faint"]["verdict"]) == ("helped", "too_few")
+
+
 def test_messages_that_point_opposite_ways_are_told_apart(compare, tmp_path):
     def complaint(case, reply):
         said = f"No such column: c{case['id']}" if case["id"] % 2 else f"<b>Line {case['id']}</b> is slow"
@@ -152,7 +175,7 @@ def test_attempts_are_counted_as_a_run_with_that_budget_has_them(compare):
     short = compare(100, ask, attempts=2, **options)
     row = result.by_attempts.filter(condition="resample", attempts=2).row(0, named=True)
     assert (row["accuracy"], row["tokens"], row["money_per_1000"]) == pytest.approx(
-        (means(short)["resample"], short.focus["baseline_tokens"], 1000 * short.focus["baseline_money"])
+        (means(short)["resample"], short.focus["baseline_tokens"], short.focus["baseline_money_per_1000"])
     )
     assert result.paragraphs()[0].startswith("**Keep the feedback")
     assert result.paragraphs()[-1].startswith("**Ship your feedback, with up to 2 attempts.")

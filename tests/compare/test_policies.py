@@ -125,6 +125,17 @@ def test_a_prefix_is_never_imitated(tmp_path, compare, kind, prefix, cure):
         assert not other.calls
 
 
+def test_the_code_for_a_loop_rewrites_its_retry_and_leaves_its_models_alone(tmp_path):
+    with ScriptedServer(script) as server:
+        careful = st.Retry(lambda said: "Careful.", keep_reply=False, temperature=1.0)
+        result = by_loop(server.spec, policies={"careful": careful}, folder=tmp_path)
+    assert result.code.startswith("# Keep your loop, with its models and settings, and allow it 3 attempts.")
+    assert "with temperature=1.0." in result.code
+    exec(result.code, names := {})
+    sent = result.run.messages().filter(condition="careful", attempt=2, problem="1")["messages"][0].to_list()
+    assert names["retry"]([user("Question 1")], "bad", "Wrong.", careful.message) == sent
+
+
 def test_two_functions_of_one_name_are_two_models(tmp_path):
     result = by_check(
         lambda chat: "bad", policies={"big": st.Retry(model=lambda chat: "good")}, folder=tmp_path

@@ -30,7 +30,7 @@ def test_a_committed_notebook_is_whole_small_and_clean(notebook):
     assert not [out for cell in code for out in cell["outputs"] if out.get("name") == "stderr"]
     assert len(text.encode()) < 1_100_000
     assert not re.search(r'injected-parameters|"papermill"|/tmp/|/home/|/root/', text)
-    assert str(CHECKOUT) not in text
+    assert str(CHECKOUT) not in text and "There is no such episode" not in text
     assert {"profile", "out"} <= set(notebook.parameters)
     assert all(parameter.default is not ... for parameter in notebook.parameters.values())
     ids = [item.id for _, item in notebook.items()]

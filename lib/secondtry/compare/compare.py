@@ -296,8 +296,8 @@ def _run(
 
     def compared(run: Run) -> Comparison:
         warmed = run.attempts.get_column("warmed_to", default=pl.Series(dtype=pl.Float64)).drop_nulls()
-        recipes = {name: recipe(retry) for name, retry in retries.items()}
-        recipes["resample"] = recipe(Retry(temperature=next(iter(warmed), None)), is_blind=True)
+        recipes = {name: recipe(retry, task.is_loop) for name, retry in retries.items()}
+        recipes["resample"] = recipe(Retry(temperature=next(iter(warmed), None)), task.is_loop, is_blind=True)
         cost = rates and rates.cost(run.attempts.columns)
         return judged(run, condition="feedback", margin=margin, prices=cost, recipes=recipes)
 

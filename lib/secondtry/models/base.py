@@ -63,7 +63,7 @@ class Request:
         messages: The conversation so far, oldest first.
         sampling: Temperature, top-p, the most tokens to write, and the repetition penalty.
         seed: Differs between independent tries. Pass it on if the engine takes one.
-        prefix: The start of the reply, which the model is to continue. Only in-place conditions set it.
+        prefix: The start of the reply, which the model is to continue.
 
     Example:
         Request((Message("user", "What is 2 + 2?"),), Sampling(temperature=0), seed=1)

@@ -111,7 +111,7 @@ class ChatClient:
             if self._report.engine == "openai":
                 raise SecondtryError(
                     f"{self._name} does not continue a prefix, as no model hosted by OpenAI does: "
-                    "choose a student on hf:, vllm: or llama.cpp, or leave out in-place conditions."
+                    "choose a student on hf:, vllm: or llama.cpp, or use no in-place edit or prefix."
                 )
             # Templates may trim a last space or newline unseen, and a last space derails small models.
             keeps_breaks = isinstance(request, TypedRequest) and self._report.engine in ("vllm", "llama.cpp")
@@ -344,7 +344,7 @@ class ChatClient:
         if request.prefix and NO_PREFILL.search(refusal.message):
             return SecondtryError(
                 f"{said}, so it does not continue a prefix: turn thinking off if it is on, "
-                "or leave out in-place conditions."
+                "or use no in-place edit or prefix."
             )
         if self._has_answered:
             return EpisodeError(f"{said}.")

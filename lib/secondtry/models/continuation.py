@@ -34,7 +34,9 @@ async def probe_continuation(model: Model) -> None:
     if not reply.text and (reply.reasoning or reply.finish == "length"):
         cure = "It only reasons: turn thinking off, or serve it without a reasoning parser."
     else:
-        cure = "Few hosted APIs and proxies do: use vLLM or llama.cpp directly, or no in-place conditions."
+        cure = (
+            "Few hosted APIs and proxies do: use vLLM or llama.cpp directly, or no in-place edit or prefix."
+        )
     raise SecondtryError(
         f"{model.name} does not continue a prefix: after {prefix!r} it wrote {reply.text[:60]!r}. {cure}"
     )

@@ -69,7 +69,7 @@ def split_gain(
         end = levels[chain[-1] if part == "total" else part][common]
         start = levels[over][common] if over else np.zeros_like(end)
         # A condition cannot end below its own first attempt, so that step is a share like any other.
-        is_share = over is None or (part, over) == (chain[0], FIRST)
+        is_share = over in (None, FIRST)
         estimator = intervals.bounded_mean if is_share else intervals.paired
         level = intervals.bounded_mean(start, group, groups.size, SHARE).estimate
         keys = groups.keys.with_columns(

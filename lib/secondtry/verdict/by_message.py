@@ -72,7 +72,9 @@ def message_table(
         ).clip(0, 1)
         for place, name in enumerate(("accuracy", "baseline_accuracy"))
     }
-    return judge(with_faults(seen, findings), [], margin).select(
+    # Bonferroni's correction, as the intervals have: Holm's could call a row helped whose interval holds 0.
+    seen = seen.with_columns((pl.col("p_value") * len(pairs)).clip(0, 1))
+    return judge(with_faults(seen, findings), "message", margin).select(
         *("message", "n", pl.col("estimate").alias("difference"), "low", "high"),
         pl.col("verdict") if is_reliable else pl.lit("unreliable").alias("verdict"),
         **accuracies,

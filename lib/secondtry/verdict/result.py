@@ -542,10 +542,11 @@ class Comparison:
 
     def _with_cost(self, summary: pl.DataFrame) -> pl.DataFrame:
         for unit in ("tokens", *(["money"] if self._prices is not None else [])):
+            scale, per = (1000, "_per_1000") if unit == "money" else (1, "")
             named = {
-                unit: "cost",
-                f"baseline_{unit}": "baseline_cost",
-                f"{unit}_per_extra_solved": "per_extra_solved",
+                f"{unit}{per}": scale * pl.col("cost"),
+                f"baseline_{unit}{per}": scale * pl.col("baseline_cost"),
+                f"{unit}{per or '_per'}_extra_solved": scale * pl.col("per_extra_solved"),
             }
             costs = self.cost.filter(unit=unit).select(*self._keys, **named)
             summary = summary.join(costs, self._keys, "left", nulls_equal=True, maintain_order="left")

@@ -183,7 +183,8 @@ FINDINGS = {
     "unused_columns": ("These columns of the log were not used: {names}", ""),
     "unknown_feedback": (
         "It is not known which of your loop's messages are feedback, and which are further steps",
-        "choose among {lines:lines}{others:others}, and join several patterns with |",
+        "name every kind that is feedback, since any that you leave out is then a step. Join their patterns "
+        "with |, from {lines:lines}{others:others}",
     ),
     "left_out": ("The control left out {messages:examples}", ""),
     "passed_on": ("It took for steps, and so passed on, {messages:examples}", ""),
@@ -448,7 +449,9 @@ def scores(row: Row, baseline: Row | None, name: str, is_scored: bool) -> str:
 def cost(rows: Mapping[str, Row], row: Row, is_scored: bool) -> str:
     """`rows` are the arm's rows of the table of costs, by unit."""
     if not (paid := rows.get("money") or rows.get("tokens")):
-        return "The cost is not known, since tokens were not counted."
+        return (
+            "The cost is not known, since tokens were not counted. A function can return a `Reply` with them."
+        )
     unit, helped = paid["unit"], row["verdict"] == "helped"
     own, other = (_amount(paid[name], unit) for name in ("cost", "baseline_cost"))
     text = f"{_cost_of(unit)} {own}, against {other} under {row['baseline']}."
@@ -583,5 +586,5 @@ def _amount(value: float, unit: str) -> str:
 
 
 def money(amount: float) -> str:
-    """With cents, or else two digits that say something."""
-    return f"{amount:,.{1 - floor(log10(amount)) if 0 < amount < 0.1 else 2}f}"
+    """With cents, or else three digits that say something."""
+    return f"{amount:,.{2 - floor(log10(amount)) if 0 < amount < 1 else 2}f}"

@@ -82,7 +82,14 @@ def at_a_glance(table: pl.DataFrame) -> pl.DataFrame:
             f"{format_interval(row, row['scale'], 0 if abs(row['estimate']) >= 10 else 1)} {row['finding']}"
         )
 
-    cells = table.with_columns(pl.col("source").replace(SOURCES), text=pl.Series(map(cell, table.to_dicts())))
+    def quantity(row: dict[str, Any]) -> str:
+        least, most = (row[end] * row["scale"] for end in ("holds_low", "holds_high"))
+        limit = f"under {most:g}" if least < 0 or row["holds_high"] < 1 else f"over {least:g}"
+        return f"{row['quantity']}; holds {limit}"
+
+    rows = table.to_dicts()
+    texts = {"text": pl.Series(map(cell, rows)), "quantity": pl.Series(map(quantity, rows))}
+    cells = table.with_columns(pl.col("source").replace(SOURCES), **texts)
     wide = cells.pivot("source", index=["claim", "quantity", "outcome", "note", "item"], values="text")
     return wide.select("claim", "quantity", *SOURCES.values(), "outcome", "note", "item")
 

@@ -31,7 +31,8 @@ A source *agrees* if its interval lies wholly where the claim holds, and *differ
 It is *no test* if it lacks what the claim is about. The outcome is *mixed* if sources do both, *paper only*
 if nothing but the paper's own numbers agrees, and *untested* if no source bears on the claim.
 
-Where a claim holds is our reading of the paper's words, made after the runs. An estimate is a mean over
+A row marked *Our question* goes beyond its paper, which its outcome therefore does not judge. Where a claim
+holds is our reading of the paper's words, made after the runs. An estimate is a mean over
 tasks, which the notebooks show one by one, and no interval is corrected for the number of claims. Other logs
 and our small models show whether a claim carries over, so they neither confirm nor refute the paper.
 [The method](../docs/papers.md#how-a-claim-is-judged) has more. GPU hours are rough guesses.

@@ -93,7 +93,8 @@ def _roles(experiment: Experiment, student: Student, condition: Condition) -> It
     helpers: dict[str, Iterable[object]] = {
         "teacher": [condition.source],
         "editor": [condition.delivery],
-        "auditor": condition.observers,
+        # An audit of leaks without a model is a rule.
+        "auditor": [each for each in condition.observers if getattr(each, "model", True)],
         "judge": [experiment.judge] if experiment.task.needs_judge else [],
     }
     for role, parts in helpers.items():
