@@ -1,12 +1,12 @@
 """Does a message give the answer away? A judge model's ruling, as in paper A, beside a rule's."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 from secondtry.grading.rulings import read_yes_or_no
 from secondtry.loop.examples import EXAMPLE_ANSWERS, EXAMPLE_HINTS, EXAMPLE_QUESTIONS, EXAMPLE_RESPONSES
-from secondtry.loop.leaks import reveals_answer
+from secondtry.loop.leaks import result_spans, seen_by_student
 from secondtry.loop.model_part import ModelPart
 from secondtry.loop.roles import Student
 from secondtry.loop.steps import Steps
@@ -37,6 +37,9 @@ EXAMPLE_LEAK = "{hint} You should get {answer} in the end."
 class LeakAudit(ModelPart):
     """An observer that notes whether each message gives the answer away.
 
+    The rule passes over the answer's number where it is an operand, or where the student has seen it
+    already and the message does not present it as a result.
+
     It adds `leak_by_rule`, `leak_by_judge` and `ruling_read` to the attempt that the message leads to.
     `leak_by_judge` is empty if the ruling cannot be read, and `leak_by_rule` if the problem has no short
     answer. Where the teacher wrote no message, there are no notes.
@@ -51,6 +54,7 @@ class LeakAudit(ModelPart):
     """
 
     kind: ClassVar[str] = "leak_audit"
+    version: ClassVar[int] = 2
 
     def bound(self, task: Task, student: Student) -> Self:
         return self
@@ -74,7 +78,8 @@ class LeakAudit(ModelPart):
             or feedback.notes.get("feedback_status") in ("missing", "overflow")
         ):
             return {}
-        by_rule = {"leak_by_rule": reveals_answer(feedback.text, answer) if answer else None}
+        seen = seen_by_student(replace(turn, attempts=turn.attempts[:-1]))  # when the message came
+        by_rule = {"leak_by_rule": bool(result_spans(feedback.text, answer, seen)) if answer else None}
         if self.model is None:
             return by_rule
         reply = yield from self.ask(turn, _case(turn, feedback.text), "auditor")
