@@ -383,5 +383,6 @@ def test_async_functions_that_start_together_share_one_event_loop(monkeypatch):
     """A client that the user made once is bound to the loop of its first call."""
     make = asyncio.new_event_loop
     monkeypatch.setattr(asyncio, "new_event_loop", lambda: time.sleep(0.05) or make())
+    monkeypatch.setattr("secondtry.compare.own_code._LOOPS", [])
     with ThreadPoolExecutor(4) as pool:
-        assert len(set(pool.map(background_loop, ["started together"] * 4))) == 1
+        assert len(set(pool.map(lambda _: background_loop(), range(4)))) == 1

@@ -222,7 +222,7 @@ def compare_loop(
     from secondtry.compare.forwarding import Forwarding
     from secondtry.compare.own_loop import OwnLoop, Setting
     from secondtry.compare.relay import Relay
-    from secondtry.compare.threads import ThreadTrial, old_objects_frozen
+    from secondtry.compare.threads import ThreadTrial, fewer_collections
 
     if not isinstance(model, str | Model):
         raise SecondtryError("compare_loop forwards whole requests: give a model's name, such as NAME@URL.")
@@ -251,7 +251,8 @@ def compare_loop(
     aside = Forwarding(opener.opened(helper)) if helper else student
     others = {name: Forwarding(opener.opened(other)) for name, other in named.items()}
     baseline, rule = "rival" if rival else "resample", rule_of(feedback)
-    with Relay() as relay, old_objects_frozen():
+    relay = Relay()
+    with fewer_collections():
         trial = None if parallel is False else ThreadTrial(relay, task.caller, endings)
         setting = Setting(relay, rule, endings, trial, has_control=rival is None)
         # A model that only a policy uses is no part of the other arms, which so outlive a change of policies.

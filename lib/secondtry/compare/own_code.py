@@ -17,17 +17,17 @@ from secondtry.models.reasoning import split_reasoning
 from secondtry.runs.threads import in_thread
 
 _SHORTEST_SECRET = 5  # characters; a shorter value would match by chance
-_LOOPS: dict[str, asyncio.AbstractEventLoop] = {}
+_LOOPS: list[asyncio.AbstractEventLoop] = []  # at most one
 _STARTING = threading.Lock()
 
 
-def background_loop(name: str) -> asyncio.AbstractEventLoop:
+def background_loop() -> asyncio.AbstractEventLoop:
     """It lasts as long as the process, since an async client stays bound to the loop of its first call."""
     with _STARTING:  # the first cases of a run ask for it at the same moment
-        if name not in _LOOPS:
-            _LOOPS[name] = asyncio.new_event_loop()
-            threading.Thread(target=_LOOPS[name].run_forever, name=name, daemon=True).start()
-        return _LOOPS[name]
+        if not _LOOPS:
+            _LOOPS.append(asyncio.new_event_loop())
+            threading.Thread(target=_LOOPS[0].run_forever, name="secondtry-user", daemon=True).start()
+        return _LOOPS[0]
 
 
 def finished(result: Any) -> Any:
@@ -38,7 +38,7 @@ def finished(result: Any) -> Any:
 
     if not inspect.isawaitable(result):
         return result
-    return asyncio.run_coroutine_threadsafe(wait(result), background_loop("secondtry-user")).result()
+    return asyncio.run_coroutine_threadsafe(wait(result), background_loop()).result()
 
 
 def failure(whose: str, error: BaseException, case: Mapping[str, Any] | None = None) -> EpisodeError:

@@ -3,7 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Future, InvalidStateError
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -90,9 +90,11 @@ class OwnLoop(Part):
         def hear(event: Asked | Future[Any]) -> None:
             if isinstance(event, Asked):
                 heard.append(event)
-            if isinstance(event, Asked) or not scheduler.is_closed():
+                events.put_nowait(event)
+            elif not scheduler.is_closed():
                 scheduler.call_soon_threadsafe(events.put_nowait, event)
 
+        setting.relay.listen()
         line, server = setting.relay.open(hear, *names)
         try:
             play = partial(run_loop, self.loop, problem.case, server, heard)
@@ -101,7 +103,7 @@ class OwnLoop(Part):
         finally:
             setting.relay.close(line)
             for asked in heard:
-                with suppress(InvalidStateError):
+                with suppress(asyncio.InvalidStateError):
                     asked.answer.set_exception(EpisodeError())
 
         error = ended.exception() if ended else None
@@ -182,7 +184,7 @@ class OwnLoop(Part):
             raise EpisodeError("a call to server.helper overflowed the context")
         try:
             asked.answer.set_result(reply)
-        except InvalidStateError:  # its own retry would pass for a second attempt
+        except asyncio.InvalidStateError:  # its own retry would pass for a second attempt
             raise EpisodeError("your client hung up before the reply came: raise its timeout") from None
         return _Made(move, request, reply, named, is_warmed and self.way == "fresh")
 

@@ -3,22 +3,21 @@
 import asyncio
 import os
 import secrets
+import socket
 import urllib.request
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import Self
 
 import orjson
 from aiohttp import web
 
 from secondtry.base.errors import EpisodeError
-from secondtry.compare.own_code import background_loop
 from secondtry.models.wire import Body, Entry, Wire, chat, messages, responses
 from secondtry.runs.calls import Completed
 
 WIRES: tuple[Wire, ...] = (chat, responses, messages)
 _LARGEST_REQUEST = 2**27  # bytes, images included
+_BACKLOG = 2048
 _PASSED_HEADERS = ("anthropic-version", "anthropic-beta")
 
 
@@ -40,7 +39,7 @@ class Asked:
     headers: Mapping[str, str]
     is_helper: bool
     model: str | None  # its name, unless it is `server.model`
-    answer: "Future[Completed]" = field(default_factory=Future)  # cancelled if the client has hung up
+    answer: "asyncio.Future[Completed]" = field(default_factory=asyncio.Future)  # cancelled if the client has hung up
 
 
 @dataclass(frozen=True)
@@ -51,41 +50,45 @@ class _Line:
 
 
 class Relay:
-    """`with Relay() as relay:` listens. Each run of the loop gets a line, whose requests go to its `hear`."""
+    """Each run of the loop gets a line, whose requests go to its `hear`."""
 
     def __init__(self) -> None:
         self._key = f"sk-{secrets.token_hex(16)}"
         self._lines: dict[str, _Line] = {}
-        self._loop = background_loop("secondtry-relay")
-
-    def __enter__(self) -> Self:
+        self._serving: asyncio.Task[None] | None = None
         # Clients send even loopback calls to a proxy. This stays set, since they keep what they have read.
         proxies = urllib.request.getproxies_environment()
         if proxies.keys() & {"http", "all"} and "127.0.0.1" not in (direct := proxies.get("no", "")):
             os.environ["no_proxy"] = os.environ["NO_PROXY"] = f"{direct},127.0.0.1".lstrip(",")
-        asyncio.run_coroutine_threadsafe(self._listen(), self._loop).result()
-        return self
 
-    def __exit__(self, *error: object) -> None:
-        asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
+    def listen(self) -> None:
+        """Serve on the running event loop until it ends. A thread of its own would compete with that one."""
+        if self._serving is None or self._serving.done():
+            listener = socket.create_server(("127.0.0.1", 0), backlog=_BACKLOG)
+            self._port, self._serving = listener.getsockname()[1], asyncio.create_task(self._serve(listener))
 
     def open(self, hear: Callable[[Asked], None], model: str, helper: str) -> tuple[str, Server]:
         """The line's name ends each model's, so that a library's cache cannot answer in our place."""
         name = secrets.token_hex(6)
         self._lines[name] = line = _Line(hear, (f"{model}-{name}", f"{helper}-{name}h"))
-        root = f"http://127.0.0.1:{self._runner.addresses[0][1]}/{name}"
+        root = f"http://127.0.0.1:{self._port}/{name}"
         aside = Server(f"{root}/helper/v1", self._key, line.names[1])
         return name, Server(f"{root}/attempt/v1", self._key, line.names[0], aside)
 
     def close(self, name: str) -> None:
         del self._lines[name]
 
-    async def _listen(self) -> None:
+    async def _serve(self, listener: socket.socket) -> None:
         app = web.Application(client_max_size=_LARGEST_REQUEST)
         app.router.add_route("*", "/{line}/{kind:attempt|helper}/{path:.*}", self._handle)
-        self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
-        await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=2048).start()
+        runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
+        with listener:
+            await runner.setup()
+            try:
+                await web.SockSite(runner, listener, backlog=_BACKLOG).start()
+                await asyncio.Future()
+            finally:
+                await runner.cleanup()
 
     async def _handle(self, request: web.Request) -> web.Response:
         keys = (request.headers.get(name, "") for name in ("Authorization", "x-api-key", "api-key"))
@@ -115,7 +118,7 @@ class Relay:
         asked = Asked(wire, body, entries, headers, is_helper, named)
         try:
             line.hear(asked)
-            reply = await asyncio.wrap_future(asked.answer)
+            reply = await asked.answer
         except (RuntimeError, EpisodeError):
             return _ended()
         if reply.status != 200:

@@ -15,17 +15,21 @@ from secondtry.compare.relay import Asked, Relay, Server
 from secondtry.runs.foreground import Errands
 
 Loop = Callable[[Case, Server], Any]
+_YOUNG_OBJECTS = 100_000
 _PARSER_TRIES = 20
 _TRIALS, _TOO_MANY = 20, 2  # one difference may be a flaky test of the user's
 
 
 @contextmanager
-def old_objects_frozen() -> Iterator[None]:
-    """Each full collection of garbage would stop all loops, to walk the classes of their client libraries."""
+def fewer_collections() -> Iterator[None]:
+    """Each collection of garbage stops all loops, and a full one walks the classes of their clients."""
+    usual = gc.get_threshold()
     gc.freeze()
+    gc.set_threshold(usual[0] and max(usual[0], _YOUNG_OBJECTS))
     try:
         yield
     finally:
+        gc.set_threshold(*usual)
         gc.unfreeze()
 
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, combinations, zip_longest
+from math import ceil
 from typing import Any
 
 import polars as pl
@@ -94,7 +95,9 @@ class Work:
     @property
     def window(self) -> int:
         """How many units to keep in play."""
-        saturating = 2 * sum(model.capacity for model in self.models.values())
+        # A user's loop holds a thread and a connection in each arm, and its client slows with their number.
+        spare = 1.1 if any(getattr(c.delivery, "plays", False) for c in self._conditions.values()) else 2
+        saturating = ceil(spare * sum(model.capacity for model in self.models.values()))
         if not self.takes_turns:
             return saturating
         units = sum(table.select(UNIT).n_unique() for table in self._tables.values())
