@@ -383,6 +383,6 @@ def test_async_functions_that_start_together_share_one_event_loop(monkeypatch):
     """A client that the user made once is bound to the loop of its first call."""
     make = asyncio.new_event_loop
     monkeypatch.setattr(asyncio, "new_event_loop", lambda: time.sleep(0.05) or make())
-    monkeypatch.setattr("secondtry.compare.own_code._LOOPS", [])
+    monkeypatch.setitem(background_loop.__globals__, "_LOOPS", [])
     with ThreadPoolExecutor(4) as pool:
         assert len(set(pool.map(lambda _: background_loop(), range(4)))) == 1
