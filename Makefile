@@ -5,8 +5,9 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 SMOKE := $(BIN)/secondtry run --profile smoke --out out/smoke
 TORCH := 2.13.0
+WORKBOOK_TESTS := tests/workbook tests/compare
 
-.PHONY: notebooks test integration integration-lib integration-docs lint docs smoke wheel lab
+.PHONY: notebooks test integration test-engine integration-lib integration-workbook integration-docs lint docs smoke wheel lab
 
 notebooks: $(VENV)/.base
 	$(BIN)/secondtry run
@@ -14,13 +15,18 @@ notebooks: $(VENV)/.base
 test: $(VENV)/.test
 	$(BIN)/pytest -n auto
 
-# In two parts, which can run side by side.
-integration: integration-lib integration-docs
+# In parts, which can run side by side.
+integration: test-engine integration-lib integration-workbook integration-docs
 
-# The engine's quick tests come first: `make test` skips them where there is no torch.
-integration-lib: $(VENV)/.test $(VENV)/.local $(VENV)/.browser $(VENV)/.ray $(VENV)/.litellm $(VENV)/.loops
+# These are quick, but `make test` skips them where there is no torch.
+test-engine: $(VENV)/.test $(VENV)/.local
 	$(BIN)/pytest tests/models/local
-	$(BIN)/pytest -m integration --durations=10 --ignore tests/docs
+
+integration-lib: $(VENV)/.test $(VENV)/.local $(VENV)/.browser $(VENV)/.ray $(VENV)/.litellm $(VENV)/.loops
+	$(BIN)/pytest -m integration --durations=20 $(addprefix --ignore ,$(WORKBOOK_TESTS) tests/docs)
+
+integration-workbook: $(VENV)/.test $(VENV)/.browser $(VENV)/.loops
+	$(BIN)/pytest -m integration --durations=20 $(WORKBOOK_TESTS)
 
 integration-docs: $(VENV)/.test $(VENV)/.local $(VENV)/.litellm $(VENV)/.loops
 	$(BIN)/pytest -m integration --durations=5 tests/docs
@@ -66,7 +72,7 @@ $(addprefix $(VENV)/.,test lint docs lab browser ray litellm loops): $(VENV)/.%:
 $(VENV)/.local: $(VENV)/.base
 	@if [ "$$(uname)" = Linux ] && ! nvidia-smi -L >/dev/null 2>&1 && ! $(BIN)/python -c 'import torch' 2>/dev/null; then \
 		echo "No GPU: installing the CPU build of torch"; \
-		$(BIN)/python -m pip install --quiet 'torch==$(TORCH)+cpu' 2>/dev/null || \
+		$(BIN)/python -m pip install --quiet --no-compile 'torch==$(TORCH)+cpu' 2>/dev/null || \
 		{ $(INSTALL) uv && $(BIN)/uv pip install --quiet --python $(BIN)/python --torch-backend cpu torch; }; \
 	fi
 	$(INSTALL) -e '.[local]'

@@ -79,16 +79,8 @@ def llama_spec(tmp_path_factory):
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     command = ["llama-server", "--model", weights, "--host", "127.0.0.1", "--port", str(port), "--offline"]
-    command += [
-        "--ctx-size",
-        str(2 * CONTEXT_LENGTH),
-        "--poll",
-        "0",
-        "--parallel",
-        "2",
-        "--threads",
-        str(min(os.cpu_count(), 4)),
-    ]
+    # Its threads wait for each other at every step, so beside other tests one is the fastest.
+    command += ["--ctx-size", str(2 * CONTEXT_LENGTH), "--poll", "0", "--parallel", "2", "--threads", "1"]
     spec = f"smol@http://127.0.0.1:{port}/v1"
     with log.open("wb") as output, subprocess.Popen(command, stdout=output, stderr=output) as server:
         try:

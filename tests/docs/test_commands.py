@@ -16,7 +16,7 @@ from secondtry.base.locations import CHECKOUT
 from served_runs import steady
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-# These install something, or need a cluster or a screen. Each is run by the file that it names.
+# These install something, need a cluster or a screen, or repeat a command. Each is run by the file that it names.
 ELSEWHERE = {
     r"make$": (".ci/run", "lint notebooks"),
     r"make test$|pytest$": (".ci/run", "make test"),
@@ -26,6 +26,8 @@ ELSEWHERE = {
     r"make lint$": (".ci/run", "lint notebooks"),
     r"make docs$": (".ci/run", "wheel docs"),
     r"\.ci/run$": (".ci/run", "Everything that a change must pass"),
+    r".*first_attempts.py .* seed=1001$": ("docs/validation.md", "arithmetic 48 seed=1000"),
+    r".*grading.py DATA speed$": ("docs/validation.md", "grading.py DATA --disagreements"),
 }
 # The benchmarks run at their smallest.
 SHORTENED = {
@@ -42,7 +44,6 @@ SHORTENED = {
     r"decisions.py.*": "decisions.py --runs 2 --only best",
     r"episode_browser.py FOLDER": r"\g<0> --episodes 200",
     r"grading.py DATA --": "grading.py DATA gsm8k --",
-    r"grading.py DATA speed": "grading.py DATA arc_agi_1",
     r"grading_programs.py DATA": r"\g<0> --most 2",
 }
 # Slurm's part: the array's tasks, one after the other.
