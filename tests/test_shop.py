@@ -19,6 +19,8 @@ def test_the_readme_shows_the_script_and_what_it_prints(tmp_path, monkeypatch, c
     printed = capsys.readouterr()
     assert "made no new call" in printed.err
     assert printed.out.partition("\n\n")[0] in readme
+    quoted = " ".join(line[2:] for line in readme.splitlines() if line.startswith("> "))
+    assert quoted.startswith("Ship") and quoted in " ".join(printed.out.split())
     assert script.read_text(encoding="utf-8").replace("\n\n\n", "\n\n") in readme
 
 

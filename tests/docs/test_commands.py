@@ -16,7 +16,7 @@ from secondtry.base.locations import CHECKOUT
 from served_runs import steady
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-# These install something, need a cluster or a screen, or repeat a command. Each is run by the file that it names.
+# These install something, need a cluster or a screen, or repeat a command. The named file runs each.
 ELSEWHERE = {
     r"make$": (".ci/run", "lint notebooks"),
     r"make test$|pytest$": (".ci/run", "make test"),

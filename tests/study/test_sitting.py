@@ -122,6 +122,12 @@ def test_withdrawing_erases_only_that_participant_and_frees_the_place(tmp_path):
     assert sorted(read_records(tmp_path).participants["place"]) == [1, 2]
 
 
+def test_a_second_click_on_withdraw_leaves_its_notice(tmp_path):
+    study = resumed(tmp_path, practise(sitting(tmp_path)))
+    step = seen(study)["step"]
+    assert all("are erased" in press(study, "withdraw", step=step)["notice"] for _ in range(2))
+
+
 def test_withdrawing_erases_checkpoints_and_copies_in_other_subfolders(tmp_path):
     leaves, stays = practise(sitting(tmp_path / "a")), practise(sitting(tmp_path / "a"))
     (record,) = find_sittings(tmp_path)[leaves]

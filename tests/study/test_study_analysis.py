@@ -161,3 +161,4 @@ def test_the_notebook_makes_the_papers_items_from_records(tmp_path):
     submit(studies[0], "withdraw")
     assert not [path for path in tmp_path.rglob("*.*") if b"Made up." in path.read_bytes()]
     assert (made / "ratings_by_mode.csv").exists()
+    assert not list(tmp_path.glob("notebooks/*.ipynb")), "the next analysis would keep it as the user's"

@@ -18,6 +18,7 @@ from secondtry import (
     generate,
     load,
     open_browser,
+    open_task,
 )
 from secondtry.base.locations import DATA
 from secondtry.lab.widgets.finding import NESTED
@@ -124,6 +125,21 @@ def test_the_recorded_run_opens_on_a_telling_pair_under_short_names():
         view = press(browser, "filter", name=name, value=value)
     assert "An editor (SmolLM3-3B int8) corrects" in view["columns"][0]["meaning"]
     assert view["matches"] and "memory" not in options(view, "condition")
+    assert "kind" not in [each["name"] for each in view["filters"]], "those are other tasks' messages"
+
+
+@pytest.mark.parametrize(
+    ("task", "label"), [("arithmetic", "2. (correct) edit"), (open_task("arithmetic"), "2. edit")]
+)
+def test_a_named_task_takes_the_runs_seed_and_a_reply_outlives_its_grader(task, label):
+    model = Scripted(lambda request: ".", name="SmolLM2-360M-Instruct")
+    browser = open_browser(DATA / "runs/laptop", model, task)._controller
+    column = seen(browser)["columns"][0]
+    press(browser, "correct", episode=column["episode"], attempt=1)
+    write(browser, text=f"The answer is {column['answer']}", prune="nothing")
+    editor = press(browser, "edit")["editor"]
+    assert editor["versions"][1].startswith(label)
+    assert ("not graded" in editor["notice"]) == (task != "arithmetic")
 
 
 def test_a_failed_attempt_is_corrected_with_its_own_request_and_graded(folder):

@@ -26,12 +26,13 @@ def main(args: argparse.Namespace) -> int:
             for item in draw_items(notebook, args.id, overrides)
         ]
     files = [file for item in items for file in item.files]
-    reasons = [f"{item.id} cannot be made: {item.reason}" for item in items if item.reason]
+    absent = [item for item in items if item.reason]
     if not files:
-        raise SecondtryError(
-            " ".join(reasons) or f"{args.id} is not made with these parameters: see secondtry list."
+        reasons = " ".join(f"{item.id} cannot be made: {item.reason}" for item in absent)
+        raise SecondtryError(reasons or f"{args.id} is not made with these parameters: see secondtry list.")
+    print(*files, sep="\n", flush=True)
+    for item in absent:
+        print(
+            f"Those are made. {item.id} goes with them, but is left out, since {item.reason}", file=sys.stderr
         )
-    for reason in reasons:
-        print(reason, file=sys.stderr)
-    print(*files, sep="\n")
     return 0

@@ -39,7 +39,9 @@ class Asked:
     headers: Mapping[str, str]
     is_helper: bool
     model: str | None  # its name, unless it is `server.model`
-    answer: "asyncio.Future[Completed]" = field(default_factory=asyncio.Future)  # cancelled if the client has hung up
+    answer: "asyncio.Future[Completed]" = field(
+        default_factory=asyncio.Future
+    )  # cancelled if the client has hung up
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 from secondtry.base.errors import SecondtryError
-from secondtry.loop.roles import Student, as_model
+from secondtry.loop.roles import Student
 from secondtry.loop.steps import Prompt, Steps
 from secondtry.loop.turn import Turn
 from secondtry.models import Model
@@ -45,7 +45,6 @@ class Part:
     # Raise it when the code changes what is sent, so that stored episodes are not extended. Changes to
     # the UPPER_CASE strings of the part's module are noticed without it.
     version: ClassVar[int] = 1
-    continues: ClassVar[bool] = False  # the student must be able to continue a prefix
     borrows: ClassVar[bool] = False  # it needs `Turn.pool`
     blind: ClassVar[bool] = False  # a delivery that shows the student nothing of what was said
     approves: ClassVar[bool] = False  # a source whose feedback has the note "approved"
@@ -64,7 +63,7 @@ class Part:
 
     def continuing(self, student: Student) -> Model | None:
         """As a delivery, the model that must be able to continue a prefix."""
-        return as_model(student.model) if self.continues else None
+        return None
 
     def columns(self) -> dict[str, str]:
         """Its entries among the outcome table's columns."""

@@ -9,10 +9,13 @@ from pathlib import Path
 
 from secondtry.base.errors import SecondtryError
 from secondtry.runs.store.files import write_whole
+from secondtry.workbook.places import Places
+from secondtry.workbook.written import Written
 
 log = logging.getLogger("secondtry")
 
 _TABLE = "comments_by_mode"  # the one item that quotes participants, each under their pseudonym
+_EXECUTED = "notebooks/09_user_study.ipynb"
 _QUOTED = ".quoted.txt"  # beside a participant's records: where that table went, a path a line
 _OUT_OF_REACH = (
     "This page cannot reach a copy that was moved or made elsewhere, a notebook that is open, or averages "
@@ -37,6 +40,12 @@ def erase(study: Path, pseudonym: str) -> str:
     notes = [path.read_text("utf-8") for path in files if path.name.endswith(_QUOTED)]
     places = {Path(line) for note in notes for line in note.splitlines()}
     naming = {path for place in places for path in _files_at(place) if _names(path, pseudonym)}
+    for place in places:
+        # The next analysis would take an edited copy of its notebook for the user's, and keep it.
+        written, executed = Written(Places(place, place), "user_study"), place / _EXECUTED
+        with suppress(OSError):
+            if executed in naming and not written.is_users(executed):
+                executed.unlink()
     for path in naming:
         with suppress(OSError, SecondtryError, ValueError, KeyError):  # it is reported below
             _unquote(path, pseudonym)

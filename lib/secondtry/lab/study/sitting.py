@@ -61,13 +61,19 @@ class Sitting(Host):
     def close(self) -> None:
         (self.editing or self._speaker).close()
 
+    def act(self, action: Action) -> None:
+        with self.screen.lock:
+            step = self._open[1].step if self._open else 0
+            if action.get("step", step) == step:
+                super().act(action)
+            else:  # a click on a page that has gone leaves the next one as it is, its notice too
+                self.screen.redraw()
+
     def _act(self, action: Action) -> None:
         name = action["action"]
         if "step" not in action:
             if self.editing:
                 self.editing.act(action)
-        elif action["step"] != (self._open[1].step if self._open else 0):
-            return
         elif not self._open:
             self._at_the_door(action)
         elif name in ("leave", "withdraw"):

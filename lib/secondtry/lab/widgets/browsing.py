@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from html import escape
 from typing import Any
 
@@ -19,7 +19,7 @@ from secondtry.lab.widgets.speaker import Speaker, speaker_for
 from secondtry.lab.widgets.versions import History
 from secondtry.models import Message, Sampling
 from secondtry.runs.store.run import Run
-from secondtry.tasks import Task
+from secondtry.tasks import Task, open_task
 
 _LABELS = {
     **{name: name.capitalize() for name in NESTED},
@@ -42,10 +42,12 @@ _KIND_OF_FATE = {"kept": "kept", "inserted": "edited", "replaced": "pruned", "pr
 
 class Browsing(Host):
     def __init__(
-        self, run: Run, speakers: Sequence[Speaker] = (), tasks: Sequence[Task] = (), hook: Hook | None = None
+        self, run: Run, speakers: Sequence[Speaker], tasks: Sequence[Task | str], hook: Hook | None
     ) -> None:
         super().__init__()
-        self._run, self._tasks, self._hook = run, {task.label: task for task in tasks}, hook
+        self._run, self._hook = run, hook
+        opened = [(open_task(task) if isinstance(task, str) else task, task) for task in tasks]
+        self._tasks = {task.label: (task, given == task.name) for task, given in opened}
         self._speakers = {speaker.model.name: speaker for speaker in speakers}
         self._finder = Finder(run)
         self._chosen = dict.fromkeys([*_LABELS, "problem", "message"], "") | self._finder.opening()
@@ -146,23 +148,22 @@ class Browsing(Host):
         pieces = [("kept", as_typed(row["response"]))]
         first = {"parent": 0, "how": "prompt", "said": asked.content, "pieces": pieces, "finish": "stop"}
         history.apply({"event": "version", **first, "verdict": row["status"]})
-        task = self._tasks.get(row["task"])
+        # The student's own settings, so that a person's correction is tried as the condition's was.
+        stored = self._run._only(row["episode"]).provenance["arms"][0]["settings"]
+        task, is_bare_name = self._tasks.get(row["task"], (None, False))
+        if task and is_bare_name:
+            task = _with_settings(task, stored["task"])
         size = self._run.episodes.filter(task=row["task"])["problem"].n_unique()
         return Editing(
             speaker,
             history,
             "mixed",
-            self._sampling(row),
+            _with_settings(Sampling(), stored["student"]["sampling"]),
             self._hook,
             fixed=("prompt", "source"),
             grade=_grader(task, size, row) if task else None,
             screen=self.screen,
         )
-
-    def _sampling(self, row: dict[str, Any]) -> Sampling:
-        """The student's own, so that a person's correction is tried as the condition's was."""
-        stored = self._run._only(row["episode"]).provenance["arms"][0]["settings"]["student"]["sampling"]
-        return Sampling(**{setting.name: stored[setting.name] for setting in fields(Sampling)})
 
     def _options(self, name: str) -> list[tuple[str, str]]:
         words = _PAIRS if name == "outcome" else {}
@@ -194,6 +195,10 @@ class Browsing(Host):
             "editing": self._editing_title,
             "notice": self.notice,
         }
+
+
+def _with_settings(usual: Any, stored: dict[str, Any]) -> Any:
+    return replace(usual, **{each.name: stored[each.name] for each in fields(usual) if each.name in stored})
 
 
 def _grader(task: Task, size: int, row: dict[str, Any]) -> Callable[[str], str]:

@@ -171,9 +171,11 @@ class Editing(Controller):
         event = pending.version(reply.text, reply.finish)
         event |= {"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens}
         if self._grade:
-            event["verdict"] = await asyncio.to_thread(
-                self._grade, text_of(pending.edit.continued(reply.text))
-            )
+            whole = text_of(pending.edit.continued(reply.text))
+            try:
+                event["verdict"] = await asyncio.to_thread(self._grade, whole)
+            except (SecondtryError, EpisodeError) as error:
+                event["reason"] = f"The reply is not graded. {error}"
         return event
 
     def _waited(self, pending: _Pending, sentence: str) -> None:

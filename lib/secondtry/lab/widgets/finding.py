@@ -65,7 +65,13 @@ class Finder:
         offer("beside", peers["condition"].unique().sort())
         teachers = peers.filter(condition=chosen["beside"])["teacher"].drop_nulls().unique().sort()
         offer("beside_teacher", teachers, needed=True)
-        offer("kind", self._kinds["kind"].value_counts(sort=True)["kind"][:_MOST_KINDS].sort())
+        mine = self._narrow.filter(True, *_within(chosen))
+        offer(
+            "kind",
+            self._kinds.join(mine, "row", "semi")["kind"]
+            .value_counts(sort=True)["kind"][:_MOST_KINDS]
+            .sort(),
+        )
         offer("outcome", [*(PAIRED_OUTCOMES if chosen["beside"] else ()), *OUTCOMES])
         most = self._arms.select(pl.col("max_attempts").max()).item() or 1
         offer("budget", range(most, 0, -1), needed=True)
@@ -74,7 +80,7 @@ class Finder:
 
     def candidates(self, chosen: Chosen) -> pl.DataFrame:
         """What passes all filters but those on outcomes. A pair is judged at the smaller of its budgets."""
-        rows = self._narrow.filter(True, *(pl.col(name) == chosen[name] for name in NESTED if chosen[name]))
+        rows = self._narrow.filter(True, *_within(chosen))
         if words := _plain(chosen["problem"]):
             asked = self._questions.filter(pl.col("text").str.contains(words, literal=True))["digest"]
             named = pl.col("problem").str.to_lowercase().str.contains(words, literal=True)
@@ -157,6 +163,10 @@ def matching(candidates: pl.DataFrame, chosen: Chosen) -> pl.DataFrame:
     if chosen["attempts_used"]:
         candidates = candidates.filter(attempts_used=int(chosen["attempts_used"]))
     return candidates.filter((OUTCOMES | PAIRED_OUTCOMES).get(chosen["outcome"], True))
+
+
+def _within(chosen: Chosen) -> list[pl.Expr]:
+    return [pl.col(name) == chosen[name] for name in NESTED if chosen[name]]
 
 
 def _plain(text: str) -> str:

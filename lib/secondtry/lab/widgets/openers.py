@@ -12,7 +12,7 @@ from secondtry.lab.widgets.speaker import speaker_for
 from secondtry.lab.widgets.versions import History
 from secondtry.models import Model, Sampling
 from secondtry.runs.store.run import Run, load
-from secondtry.tasks import Task, open_task
+from secondtry.tasks import Task
 
 
 def open_editor(
@@ -53,12 +53,11 @@ def open_browser(
         run: A run, or its folder.
         models: A failed attempt opens in the editor with the model that has its student's name. If there is
             none, the page asks for one.
-        tasks: The tasks that grade your corrections to their problems.
+        tasks: The tasks that grade your corrections. One that is given by name takes the run's settings.
         hook: As in `open_editor`.
     """
     if not isinstance(run, Run | str | PathLike):
         raise SecondtryError(f"Cannot browse a {type(run).__name__}: give a run, or a run's folder.")
     speakers = [speaker_for(model) for model in ([models] if isinstance(models, Model | str) else models)]
     named = [tasks] if isinstance(tasks, Task | str) else tasks
-    graders = [open_task(task) if isinstance(task, str) else task for task in named]
-    return Page("browser", Browsing(run if isinstance(run, Run) else load(run), speakers, graders, hook))
+    return Page("browser", Browsing(run if isinstance(run, Run) else load(run), speakers, named, hook))

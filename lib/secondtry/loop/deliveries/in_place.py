@@ -10,10 +10,12 @@ from secondtry.loop.editors.edit import Edit, WithEditor
 from secondtry.loop.editors.puzzles import is_puzzle, states_solution
 from secondtry.loop.editors.splicing import prefix_of, splice
 from secondtry.loop.leaks import result_spans
+from secondtry.loop.roles import Student, as_model
 from secondtry.loop.sources.generic import Generic
 from secondtry.loop.sources.placebo import Placebo
 from secondtry.loop.steps import Grade, Prompt, Steps, steps_of
 from secondtry.loop.turn import Turn
+from secondtry.models import Model
 from secondtry.tasks.base import Feedback, Notes, Verdict
 
 
@@ -32,7 +34,9 @@ class InPlace(WithEditor):
     """
 
     kind: ClassVar[str] = "in_place"
-    continues: ClassVar[bool] = True
+
+    def continuing(self, student: Student) -> Model:
+        return as_model(student.model)
 
     def check_source(self, source: Source | None) -> None:
         is_generic = isinstance(source, Generic) and source.report == "none"

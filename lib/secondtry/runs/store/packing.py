@@ -22,7 +22,7 @@ def pack(source: Path, target: Path, text_of: Collection[str] | None = None) -> 
     """
     store = Store([source])
     if not store.writers:
-        raise SecondtryError(f"{source} holds no run: name a folder such as out/runs/laptop.")
+        raise SecondtryError(f"{source} holds no run: name runs/PROFILE in the --out of a run.")
     if source.resolve() == target.resolve():
         raise SecondtryError("A run cannot be packed into itself: name another folder.")
     Store([target])  # refuses a newer format

@@ -176,7 +176,7 @@ def load(*folders: str | PathLike[str]) -> Run:
     store = Store([Path(folder) for folder in folders])
     for folder in store.folders:
         if not (folder / "writers").is_dir():
-            raise SecondtryError(f"{folder} holds no run: name a folder such as out/runs/laptop.")
+            raise SecondtryError(f"{folder} holds no run: name runs/PROFILE in the --out of a run.")
     records = _winners(store)
     if undescribed := set(records["arm"].unique()) - store.arms.keys():
         log.warning(

@@ -16,8 +16,9 @@ function browser(send) {
   const rendered = h("input", { type: "checkbox", onchange: () => send({ action: "rendered", value: rendered.checked }) });
   const count = h("span", { class: "st-grow", role: "status" });
   const tally = h("p", { class: "st-tally" });
-  const search = labelled("Question or id contains", filter("problem", h("input", { type: "text", size: 22 })));
-  const told = labelled("A message contains", filter("message", h("input", { type: "text", size: 22 })));
+  const words = () => h("input", { type: "text", size: 22, placeholder: "type, and press Enter" });
+  const search = labelled("Question or id contains", filter("problem", words()));
+  const told = labelled("A message contains", filter("message", words()));
   const [filters, episodes, asking] = [h("div", { class: "st-filters" }), h("div"), h("div", { class: "st-row" })];
   const editing = h("h3", { class: "st-grow" });
   const previous = button("Previous", () => step(-1));
