@@ -47,6 +47,22 @@ def test_both_audits_rule_on_each_message_and_an_unreadable_ruling_is_not_scored
     assert run.episodes["status"].to_list() == ["ok"]
 
 
+@pytest.mark.parametrize(
+    ("reply", "message", "flag"),
+    [
+        ("Answer: 0", "Work out 2 + 9 again.", False),
+        ("I have 2 hands. Answer: 0", "Your 2 hands do not matter.", False),
+        ("I have 2 hands. Answer: 0", "The answer is 2.", True),
+    ],
+)
+def test_the_rule_passes_over_an_operand_and_what_the_student_wrote(tmp_path, reply, message, flag):
+    teacher = st.preset(
+        "teacher", st.Teacher(Scripted(lambda _: f"<feedback>{message}</feedback>", "teacher"))
+    )
+    run = play(tmp_path, Scripted(lambda _: reply), teacher, st.LeakAudit())
+    assert run.attempts["leak_by_rule"].to_list() == [None, flag]
+
+
 def test_an_audit_replays_the_plain_episode_and_adds_nothing_to_its_price(tmp_path):
     student, condition = cast("<feedback>It is 2.</feedback>")
     plain = play(tmp_path, student, condition)

@@ -3,6 +3,7 @@
 import polars as pl
 import pytest
 
+from cells import defined_in
 from secondtry import published
 from secondtry.base.locations import CHECKOUT
 from secondtry.cli import main
@@ -51,6 +52,25 @@ def test_the_35_tables_hold_every_published_value(items):
         printed = values.filter(table=item.paper[0].removeprefix("B:table"))
         expected = printed.select("model", "method", pl.col("attempt").cast(pl.String), "value")
         assert sorted(written.rows()) == sorted(expected.rows())
+
+
+@pytest.mark.parametrize(
+    ("prefix", "answer", "label"),
+    [
+        ("First 2 + 3 = 5.\nDoubled, 5*2 = 10 coins.", "7", "appropriate"),
+        ("2 + 3 = 5.\n5 * 2 =", "10", "appropriate"),
+        ("2 + 3 = 5.\n5 * 2 =", "0", "lacks the correction"),
+        ("2 + 3 = 5.\n5 * 2 = 11.", "7", "lacks the correction"),
+        ("5 * 2 = 10.", "7", "in the wrong place"),
+        ("2 + 3 = 5.\n5 * 2 = 10.\n7 - 3 = 4.", "7", "keeps later steps"),
+        ("2 + 3 = 5.\n5 * 2 = 10.\n10 - 3 =", "7", "adds later steps"),
+        ("", "7", "fails to apply"),
+    ],
+)
+def test_an_edit_is_scored_by_the_calculations_that_it_leaves(prefix, answer, label):
+    texts = {"by_rule": "2 + 3 = 5.\n5 * 2 = 10.\n", "failed_reply": "2 + 3 = 5.\n5 + 2 = 7.\n7 - 3 = 4."}
+    edit = {"prefix": prefix, "reference_answer": answer, "edit_failed": not prefix, **texts}
+    assert defined_in("08").label_edit(edit) == label
 
 
 def test_the_published_cases_where_in_place_loses_are_shown():

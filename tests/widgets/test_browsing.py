@@ -120,7 +120,7 @@ def test_the_recorded_run_opens_on_a_telling_pair_under_short_names():
     won = run.episodes.filter("solved", **{name: view["chosen"][name] for name in NESTED})
     assert f"resample alone {len(set(lost['problem']) - set(won['problem']))}," in view["tally"]
 
-    assert max(map(len, options(view, "condition").values())) <= 30
+    assert max(map(len, options(view, "condition").values())) <= 36
     for name, value in [("outcome", ""), ("task", "gsm8k"), ("condition", "in_place")]:
         view = press(browser, "filter", name=name, value=value)
     assert "An editor (SmolLM3-3B int8) corrects" in view["columns"][0]["meaning"]

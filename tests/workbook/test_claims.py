@@ -64,7 +64,8 @@ def test_only_other_problems_narrow_an_interval(tasks, reach):
 def test_the_committed_claims_rest_on_no_rule_and_say_what_a_test_takes():
     files = sorted(CHECKOUT.glob("figures/*/claims.csv"))
     claims = pl.concat(pl.read_csv(file, infer_schema=False) for file in files)
-    assert set(claims.filter(pl.col("item").str.starts_with("B:"), source="ours")["finding"]) == {
+    by_rule = pl.col("item").str.starts_with("B:") & (pl.col("item") != "B:tableE.3")  # there a model edits
+    assert set(claims.filter(by_rule, source="ours")["finding"]) == {
         "no test",
         None,
     }

@@ -122,10 +122,9 @@ def test_a_section_without_recordings_gives_every_claim_an_estimate_once_it_is_r
             "04": {"students": models[:1], "teachers": models[:1], "auditor": models[0], "code_tasks": []},
             "06": {"students": models[:1], "reports": ["top4"], "deliveries": ["multi_turn", "in_place"]},
             "07": {"students": models[:1], "arithmetic_students": []},
+            "08": {"students": models[:1], "arithmetic_students": models[:1], "scored_editor": models[1]},
         }
-        made, _ = run(
-            number, profile=str(profile), n_problems=40, **given.get(number, {"students": models[:1]})
-        )
+        made, _ = run(number, profile=str(profile), n_problems=40, **given[number])
     claims = pl.read_csv(made["book"].figures / "claims.csv").filter(source="ours")
-    not_run = "report of the test run|Many edits|net of retries"
+    not_run = "report of the test run|net of retries"
     assert claims.filter(pl.col("finding").is_null() & ~pl.col("claim").str.contains(not_run)).is_empty()

@@ -56,7 +56,7 @@ def test_a_figure_runs_no_experiment_that_it_does_not_use():
         item.name: sum("book.generate(" in notebook.code[cell] for cell in notebook.needed_for([index]))
         for index, item in notebook.items()
     }
-    assert [generating[name] for name in ("published_edit_audit", "editors", "claims")] == [0, 1, 4]
+    assert [generating[name] for name in ("published_edit_audit", "editors", "claims")] == [0, 1, 5]
 
 
 SET_UP = """
