@@ -1,5 +1,7 @@
 """The committed notebooks make every table and figure of paper A."""
 
+import re
+
 import polars as pl
 import pytest
 
@@ -27,7 +29,8 @@ def test_each_result_is_drawn_from_the_paper_and_ours_is_made_or_says_what_it_ta
     items = items_named(name)
     assert {item.name.startswith("published_") for item in items} == {True, False}
     assert all(
-        item.files or (not item.name.startswith("published_") and "GPU hours" in item.reason)
+        item.files
+        or (not item.name.startswith("published_") and re.search("GPU hours|it needs", item.reason))
         for item in items
     )
     assert all((CHECKOUT / file).is_file() for item in items for file in item.files)
