@@ -42,7 +42,11 @@ _KIND_OF_FATE = {"kept": "kept", "inserted": "edited", "replaced": "pruned", "pr
 
 class Browsing(Host):
     def __init__(
-        self, run: Run, speakers: Sequence[Speaker], tasks: Sequence[Task | str], hook: Hook | None
+        self,
+        run: Run,
+        speakers: Sequence[Speaker] = (),
+        tasks: Sequence[Task | str] = (),
+        hook: Hook | None = None,
     ) -> None:
         super().__init__()
         self._run, self._hook = run, hook
