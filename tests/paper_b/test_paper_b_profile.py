@@ -272,7 +272,7 @@ def test_the_whole_grid_runs_against_a_server(monkeypatch, tmp_path):
     }
     assert arms("06", "report", "condition") == {
         (variant, c): 5 * 2 for variant in ("top2", "top4", "oracle") for c in DELIVERIES
-    }
+    } | {(None, "resample"): 5 * 2}
     assert arms("07", "condition") == {
         ("revision_prompt",): 3 * 2,
         ("last_exchange",): 3 * 2,

@@ -43,7 +43,8 @@ def test_the_outcome_follows_from_each_source_and_only_an_untested_claim_has_a_p
 
 
 def test_a_stand_in_is_shown_and_settles_nothing():
-    assert judged(["ours"], ours=estimates(DOWN))["outcome"][0] == "untested"
+    for row in (DOWN, (0.6, 0.4, 0.8, 12)):
+        assert judged(["ours"], ours=estimates(row))["outcome"][0] == "untested"
     row = at_a_glance(judged(["ours"], paper=estimates(UP), ours=estimates(UP))).row(0, named=True)
     assert (row["Our run"], row["outcome"]) == ("20.0 [10.0, 30.0] no test", "paper only")
 

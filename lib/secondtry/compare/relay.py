@@ -39,9 +39,8 @@ class Asked:
     headers: Mapping[str, str]
     is_helper: bool
     model: str | None  # its name, unless it is `server.model`
-    answer: "asyncio.Future[Completed]" = field(
-        default_factory=asyncio.Future
-    )  # cancelled if the client has hung up
+    # Cancelled if the client has hung up.
+    answer: "asyncio.Future[Completed]" = field(default_factory=asyncio.Future)
 
 
 @dataclass(frozen=True)
@@ -121,7 +120,7 @@ class Relay:
         try:
             line.hear(asked)
             reply = await asked.answer
-        except (RuntimeError, EpisodeError):
+        except EpisodeError:
             return _ended()
         if reply.status != 200:
             return web.Response(

@@ -101,7 +101,7 @@ def _weighed(claim: Claim, source: str) -> dict[str, Any]:
         return {}
     is_measured = source in ("ours", "second") and "n" in rows.columns
     if is_measured and (rows := rows.filter(pl.col("n") >= FEWEST_PROBLEMS)).is_empty():
-        return {"finding": "too few problems"}
+        return {"finding": "no test" if source in claim.stand_ins else "too few problems"}
     found, (least, most) = _averaged(rows), claim.holds
     if source in claim.stand_ins:
         finding = "no test"

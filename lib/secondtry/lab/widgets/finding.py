@@ -66,12 +66,8 @@ class Finder:
         teachers = peers.filter(condition=chosen["beside"])["teacher"].drop_nulls().unique().sort()
         offer("beside_teacher", teachers, needed=True)
         mine = self._narrow.filter(True, *_within(chosen))
-        offer(
-            "kind",
-            self._kinds.join(mine, "row", "semi")["kind"]
-            .value_counts(sort=True)["kind"][:_MOST_KINDS]
-            .sort(),
-        )
+        kinds = self._kinds.join(mine, "row", "semi")["kind"].value_counts(sort=True)["kind"]
+        offer("kind", kinds[:_MOST_KINDS].sort())
         offer("outcome", [*(PAIRED_OUTCOMES if chosen["beside"] else ()), *OUTCOMES])
         most = self._arms.select(pl.col("max_attempts").max()).item() or 1
         offer("budget", range(most, 0, -1), needed=True)
