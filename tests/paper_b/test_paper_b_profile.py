@@ -100,6 +100,12 @@ def test_every_role_is_set_as_in_the_paper(notebook):
                 assert (type(editor), editor.model_name) == (kind, "gpt-5.4-mini")
 
 
+def test_without_a_named_editor_the_edits_that_are_scored_are_a_models():
+    asked = experiments("08", arithmetic_students=["vllm:google/gemma-3-4b-it"])
+    (scored,) = (each for experiment in asked for each in experiment.conditions if each.name == "by_model")
+    assert isinstance(scored.delivery.editor, st.ModelEditor)
+
+
 def test_a_smaller_budget_holds_for_large_students_too():
     assert {experiment.attempts for experiment in experiments("06", attempts=3)} == {3}
 
@@ -282,7 +288,8 @@ def test_the_whole_grid_runs_against_a_server(monkeypatch, tmp_path):
     edits = runs["05"].attempts.filter(pl.col("attempt") > 1, condition="in_place")
     assert set(edits.filter(~pl.col("edit_failed") & pl.col("correct"))["task"]) == set(SIZES)
     assert edits["editor_input_tokens"].min() > 0
-    assert stats.dynamics(runs["06"].attempts, "report")["estimate"].count() == 8  # oracle has no CTRR
+    told = runs["06"].attempts.drop_nulls("report")
+    assert stats.dynamics(told, "report")["estimate"].count() == 8  # oracle has no CTRR
     # The ablation pays only for its branches, and the episode's own replies are replayed.
     assert calls["07"] == runs["07"].attempts["branch_status"].count()
     assert stats.dynamics(runs["07"].attempts, [], minus_branch=True)["n"].min() > 0

@@ -196,7 +196,8 @@ def test_the_shipped_recording_replays_with_every_model_forbidden():
 
 def test_the_shipped_recording_has_plain_names_and_says_where_an_answer_is_repeated():
     attempts = st.load(DATA / "runs" / "laptop").attempts.filter(attempt=2)
-    assert not attempts.select(pl.concat_str("student", "condition").str.contains(r"\d\)").any()).item()
+    names = attempts.select(pl.concat_str("student", "condition")).to_series()
+    assert not names.str.contains(r"\((variant )?\d+\)").any()
     assert attempts["same_reply"].null_count() == 0
     taught = attempts.filter(task="arithmetic", condition="teacher", teacher="rule")
     assert (len(taught), taught["same_answer"].sum()) == (205, 110)

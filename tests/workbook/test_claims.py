@@ -51,7 +51,7 @@ def test_a_stand_in_is_shown_and_settles_nothing():
 
 def test_a_handful_of_problems_or_a_fault_of_the_run_settles_nothing():
     few = at_a_glance(judged(ours=estimates((0.6, 0.4, 0.8, 12)))).row(0, named=True)
-    assert (few["Our run"], few["outcome"]) == ("too few problems", "cannot tell")
+    assert (few["Our run"], few["outcome"]) == ("too few problems", "untested")
     fault = {"faults": pl.lit("It overflowed."), "fault_low": -0.2, "fault_high": 0.3}
     assert judged(ours=estimates(UP, p_value=0.001, **fault))["finding"].drop_nulls().item() == "unreliable"
 
@@ -65,13 +65,17 @@ def test_only_other_problems_narrow_an_interval(tasks, reach):
 def test_the_committed_claims_rest_on_no_rule_and_say_what_a_test_takes():
     files = sorted(CHECKOUT.glob("figures/*/claims.csv"))
     claims = pl.concat(pl.read_csv(file, infer_schema=False) for file in files)
-    by_rule = pl.col("item").str.starts_with("B:") & (pl.col("item") != "B:tableE.3")  # there a model edits
+    unedited = pl.col("claim").str.contains("^(A chat|History) ")
+    # In Table E.3 a model edits.
+    by_rule = pl.col("item").str.starts_with("B:") & (pl.col("item") != "B:tableE.3") & ~unedited
     assert set(claims.filter(by_rule, source="ours")["finding"]) == {
         "no test",
         None,
     }
     assert claims.filter(outcome="untested")["note"].str.contains("GPU hours|participants").all()
-    assert "too few problems" not in claims["finding"]
+    on_puzzles = claims.filter(unedited, pl.col("item").str.starts_with("B:"), source="ours")
+    assert on_puzzles["finding"].count() == 3
+    assert "too few problems" not in claims.join(on_puzzles, "claim", how="anti")["finding"]
 
 
 @pytest.mark.parametrize(

@@ -68,6 +68,12 @@ def test_the_smoke_profile_with_a_model_that_never_answers_or_never_fails(
     assert not re.search(r"\bNone\b|\bnan\b", " ".join(said))
 
 
+def test_a_rule_that_is_scored_against_itself_is_no_evidence_on_models_edits(run):
+    with ScriptedServer(lambda _: "1 + 1 = 3. The answer is 3.", record=False) as server:
+        made, _ = run("08", arithmetic_students=[server.spec], scored_editor="rule", n_problems=3)
+    assert len(made["scored"]) == 3 and made["faulty"].ours.is_empty()
+
+
 def test_naming_the_second_studys_task_shows_that_study_and_generates_nothing(run):
     made, said = run("01", tasks=["gsm8k"])
     assert made["run"].episodes.is_empty() and "In the second study" in said[-1]
@@ -113,6 +119,7 @@ def test_a_section_without_recordings_gives_every_claim_an_estimate_once_it_is_r
     profile = shutil.copytree(DATA / "profiles/laptop", tmp_path / "mine")
     settings = read_profile(str(profile), "06_zebra_dynamics")
     puzzles, stories = (settings.task(name).load(40).problems for name in ("zebra", "arithmetic"))
+    deliveries = ["multi_turn", "in_place", "resample"]
     with ExitStack() as stack:
         servers = {name: ScriptedServer(partial(reply, name), record=False) for name in "abc"}
         models = [f"{stack.enter_context(server).spec}#{name}" for name, server in servers.items()]
@@ -120,11 +127,14 @@ def test_a_section_without_recordings_gives_every_claim_an_estimate_once_it_is_r
             "02": {"students": models, "teachers": models},
             "03": {"students": models[1:2], "teachers": models},
             "04": {"students": models[:1], "teachers": models[:1], "auditor": models[0], "code_tasks": []},
-            "06": {"students": models[:1], "reports": ["top4"], "deliveries": ["multi_turn", "in_place"]},
+            "06": {"students": models[:1], "reports": ["top4"], "deliveries": deliveries},
             "07": {"students": models[:1], "arithmetic_students": []},
             "08": {"students": models[:1], "arithmetic_students": models[:1], "scored_editor": models[1]},
         }
         made, _ = run(number, profile=str(profile), n_problems=40, **given[number])
+    if number == "06":  # a student that shuffles its grid gets a third of the cells right, whatever it hears
+        blind = made["both"].filter(condition="resample", measure="CTRR").row(0, named=True)
+        assert blind["low"] < 1 / 3 < blind["high"] and made["gains"]["estimate"].count() == 2
     claims = pl.read_csv(made["book"].figures / "claims.csv").filter(source="ours")
     not_run = "report of the test run|net of retries"
     assert claims.filter(pl.col("finding").is_null() & ~pl.col("claim").str.contains(not_run)).is_empty()

@@ -134,4 +134,4 @@ def _outcome(findings: dict[str, str | None]) -> str:
         return "mixed" if agreeing else "differs"
     if agreeing:
         return "paper only" if agreeing == {"paper"} else "agrees"
-    return "untested" if set(findings.values()) <= {None, "no test"} else "cannot tell"
+    return "untested" if set(findings.values()) <= {None, "no test", "too few problems"} else "cannot tell"

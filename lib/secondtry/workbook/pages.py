@@ -29,7 +29,7 @@ our own episodes, and keeps these apart. Brackets hold 95% intervals, and a dash
 OUTCOMES = """\
 A source *agrees* if its interval lies wholly where the claim holds, and *differs* if it lies wholly outside.
 It is *no test* if it lacks what the claim is about. The outcome is *mixed* if sources do both, *paper only*
-if nothing but the paper's own numbers agrees, and *untested* if no source bears on the claim.
+if nothing but the paper's own numbers agrees, and *untested* if no source has enough evidence.
 
 A row marked *Our question* goes beyond its paper, which its outcome therefore does not judge. Where a claim
 holds is our reading of the paper's words, made after the runs. An estimate is a mean over
