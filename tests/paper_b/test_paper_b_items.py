@@ -81,10 +81,10 @@ def test_the_published_cases_where_in_place_loses_are_shown():
 
 @pytest.mark.integration
 def test_a_table_is_made_by_the_papers_name_for_it(tmp_path, capsys):
-    assert main(["figure", "B:tableH.14", "--out", str(tmp_path)]) == 0
+    assert main(["figure", "B:tableG.17", "--out", str(tmp_path)]) == 0
     said = capsys.readouterr()
     assert len(said.out.splitlines()) == 2 and "cell_accuracy goes with them, but is left out" in said.err
     made, committed = (
-        root / "figures/zebra_dynamics/published_table_H.14.csv" for root in (tmp_path, CHECKOUT)
+        root / "figures/zebra_dynamics/published_table_G.17.csv" for root in (tmp_path, CHECKOUT)
     )
     assert made.read_bytes() == committed.read_bytes()
