@@ -126,11 +126,10 @@ def episode_intervals(
         "auc": sum(curve) / ATTEMPTS,
     }
     measured = stats.metrics(taught, "student")
+    solved_last = pl.col("solved") & (pl.col("attempts_used") == ATTEMPTS)
     return {
         **{name: score(measured.filter(metric=name), float(truth)) for name, truth in truths.items()},
-        "last marginal gain": score(
-            stats.marginal_gain(taught, "student").filter(attempt=ATTEMPTS), curve[-1] - curve[-2]
-        ),
+        "last marginal gain": score(stats.mean(taught, solved_last, "student"), curve[-1] - curve[-2]),
         "paired difference": score(differences(episodes), world.effect),
     }
 

@@ -3,6 +3,7 @@ from dataclasses import dataclass, replace
 import pytest
 
 import secondtry as st
+from cells import defined_in
 from scripted import Doubling, Scripted, experiment
 from secondtry import stats
 from secondtry.models import Reply
@@ -72,5 +73,5 @@ def test_a_right_answer_is_reviewed_and_can_be_spoiled(tmp_path):
 def test_a_reply_without_a_ruling_approves_nothing(tmp_path):
     run = st.generate(experiment(Scripted(), [loop(Scripted(lambda _: "Hm.", name="critic"))]), tmp_path)
     assert set(run.episodes["attempts_used"]) == {4}
-    rates = stats.critic_rates(run.episodes, run.attempts)
+    rates = defined_in("11").critic_rates(run.episodes, run.attempts)
     assert rates.filter(metric="unreadable").select("count", "of").row(0) == (36, 36)

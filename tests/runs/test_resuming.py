@@ -95,6 +95,13 @@ def test_load_names_a_later_namesake_by_the_setting_that_differs(tmp_path):
     assert named == {"1": "revise", "3": "revise (history 3)", "all": "revise (history all)"}
 
 
+def test_of_namesakes_that_were_run_together_none_keeps_the_plain_name(tmp_path):
+    both = [st.Condition("revise", st.Generic(), st.Dialogue(history)) for history in (1, 3)]
+    st.generate(experiment(Scripted(), ["resample", *both]), tmp_path)
+    named = set(st.load(tmp_path).episodes["condition"])
+    assert named == {"resample", "revise (history 1)", "revise (history 3)"}
+
+
 def test_load_names_a_later_student_by_the_setting_that_differs(tmp_path):
     for seed in (0, 1):
         st.generate(replace(experiment(Scripted(), ["resample"]), seed=seed), tmp_path)

@@ -43,7 +43,7 @@ LOOP = attempts_of("critic", "critic", ["a", "ab", "b", "ba", "bba", "bab", "aaa
 
 
 def test_a_critics_errors_are_counted_among_the_answers_it_reviewed():
-    rates = stats.critic_rates(episodes_from(LOOP), LOOP)
+    rates = defined_in("11").critic_rates(episodes_from(LOOP), LOOP)
     assert {name: (count, of) for name, count, of in rates.select("metric", "count", "of").rows()} == {
         "right_spoiled": (1, 3),
         "wrong_repaired": (2, 4),
@@ -65,11 +65,6 @@ def test_only_the_last_answer_is_scored():
         "unreliable",
     ]
     assert unknown_start["reasons"].startswith("There is no control")
-
-
-def test_episodes_that_stopped_at_success_have_no_critic():
-    with pytest.raises(SecondtryError, match="not stopped by a critic"):
-        stats.critic_rates(episodes_from(LOOP).with_columns(stop=pl.lit("success")), LOOP)
 
 
 def beside_one_try(loop):

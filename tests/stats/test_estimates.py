@@ -19,7 +19,6 @@ def test_accuracy_and_its_measures_by_hand():
     curve = stats.accuracy(episodes)
     assert curve.columns == [*stats.ARM, "attempt", "estimate", "low", "high", "n"]
     assert curve.select("attempt", "estimate", "n").rows() == [(1, 0.25, 4), (2, 0.5, 4), (3, 0.75, 4)]
-    assert stats.marginal_gain(episodes).select("attempt", "estimate").rows() == [(2, 0.25), (3, 0.25)]
     measured = dict(stats.metrics(episodes).select("metric", "estimate").rows())
     assert measured == pytest.approx(
         {"acc_at_1": 0.25, "acc_at_k": 0.75, "gain": 0.5, "normalized_gain": 2 / 3, "auc": 0.5}
@@ -90,7 +89,7 @@ def test_cutting_forgets_tokens_that_it_cannot_split():
 
 
 @pytest.mark.parametrize("stop", ["critic", "never"])
-@pytest.mark.parametrize("analyse", [stats.accuracy, stats.marginal_gain, stats.metrics, stats.with_scores])
+@pytest.mark.parametrize("analyse", [stats.accuracy, stats.metrics, stats.with_scores])
 def test_other_stopping_rules_are_refused(stop, analyse):
     with pytest.raises(SecondtryError, match="first success"):
         analyse(episodes_of("resample", [1, 2], stop=stop))

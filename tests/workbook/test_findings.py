@@ -34,6 +34,27 @@ def test_a_label_with_a_gap_makes_a_sentence():
     )
 
 
+def test_under_30_problems_only_an_exact_test_gives_an_estimate():
+    few = differences(("sums", 0.2, 0.05, 0.4, 0.01)).with_columns(n=29)
+    assert findings(few, "A hint ends {gap} none", 1) == (
+        "A hint ends anywhere from 5.0 points above to 40.0 points above none (95% interval, 29 problems), "
+        "so there are **too few to compare**."
+    )
+    assert findings(few, "On {task}").startswith("On sums: anywhere from 5.0 points above to 40.0 points")
+    for enough in (few.with_columns(n=30), few.with_columns(test=pl.lit("mcnemar"))):
+        assert "20.0 points above" in findings(enough, "A hint ends {gap} none", 1)
+
+
+def test_brief_findings_keep_the_doubt_and_leave_out_its_reasons():
+    faulty = differences(("sums", 0.2, 0.1, 0.3, 0.001)).with_columns(
+        faults=pl.lit("It overflowed."), fault_low=-0.1, fault_high=0.3
+    )
+    assert findings(faulty, "{task}").endswith("**unreliable**. It overflowed.")
+    assert findings(faulty, "{task}", brief=True).endswith(
+        "**unreliable**. Faults of the run could explain it."
+    )
+
+
 def test_one_lucky_row_among_several_is_no_finding():
     table = differences(("a", 0.2, 0.01, 0.4, 0.04), ("b", 0.0, -0.2, 0.2, 1.0))
     assert "**cannot tell** by the stricter, corrected test" in findings(table, "{task}", 1)

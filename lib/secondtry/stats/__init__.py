@@ -9,9 +9,8 @@ and teacher. A column left out of `by` is averaged over, within each problem.
 import lazy_loader
 
 from secondtry.stats.controls import best_teacher, split_gain
-from secondtry.stats.cost import accuracy_at_cost, pass_at_k, price, within_caps
-from secondtry.stats.critics import critic_rates, per_extra_solved
-from secondtry.stats.curves import accuracy, cut, marginal_gain, metrics, with_scores
+from secondtry.stats.cost import accuracy_at_cost, pass_at_k, per_extra_solved, price, within_caps
+from secondtry.stats.curves import accuracy, cut, metrics, with_scores
 from secondtry.stats.estimates import mean, ratio
 from secondtry.stats.grids import dynamics, grid_scores
 from secondtry.stats.groups import ARM
@@ -32,13 +31,11 @@ __all__ = [
     "accuracy_at_cost",
     "best_feedback",
     "best_teacher",
-    "critic_rates",
     "cut",
     "difference",
     "dynamics",
     "grid_scores",
     "majority_vote",
-    "marginal_gain",
     "matrix",
     "matrix_intervals",
     "mean",

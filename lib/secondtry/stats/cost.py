@@ -44,6 +44,21 @@ def cost_of_gain(groups: Groups, extra: Floats, gain: Floats) -> Interval:
     return replace(found, estimate=estimate, low=low, high=high)
 
 
+def per_extra_solved(methods: pl.DataFrame, value: str) -> pl.DataFrame:
+    """The extra `value` (`cost` or `seconds`) of each condition, over the extra problems that it solves.
+
+    There is no estimate where it solves no more than one try, and no interval where the gain cannot be
+    told from 0, since the price then has no upper end.
+    """
+    unit = ("task", "student", "problem", "repeat")
+    base = methods.filter(condition="one_try").select(*unit, _solved="solved", _spent=value)
+    pairs = methods.filter(pl.col("condition") != "one_try").join(base, unit, maintain_order="left")
+    groups = Groups.of(pairs, ["task", "student", "condition"])
+    extra = read_values(pairs, pl.col(value) - pl.col("_spent"), None)[0]
+    gain = read_values(pairs, pl.col("solved").cast(pl.Float64) - pl.col("_solved").cast(pl.Float64), None)[0]
+    return cost_of_gain(groups, groups.average(extra), groups.average(gain)).beside(groups.keys)
+
+
 def price(per_million: Mapping[str, Sequence[float]]) -> pl.Expr:
     """An attempt's cost in money, from the prices of a million input and a million output tokens.
 

@@ -1,7 +1,5 @@
 """Accuracy by attempt, and the measures derived from it, for episodes that stop at the first success."""
 
-from collections.abc import Callable
-
 import numpy as np
 import polars as pl
 
@@ -77,27 +75,14 @@ def area(success: Floats, budget: Floats) -> Floats:
 
 def accuracy(episodes: pl.DataFrame, by: By = ARM) -> pl.DataFrame:
     """acc@k, the share of problems solved within k attempts: `by`, `attempt`, `estimate, low, high, n`."""
-    return _by_attempt(episodes, by, 1, solved_within)
-
-
-def marginal_gain(episodes: pl.DataFrame, by: By = ARM) -> pl.DataFrame:
-    """acc@k minus acc@(k-1), from attempt 2 on: `by`, `attempt`, `estimate, low, high, n`."""
-    return _by_attempt(
-        episodes, by, 2, lambda success, k: solved_within(success, k) - solved_within(success, k - 1)
-    )
-
-
-def _by_attempt(
-    episodes: pl.DataFrame, by: By, start: int, share: Callable[[Floats, int], Floats]
-) -> pl.DataFrame:
     success, groups = first_success(episodes), Groups.of(episodes, by)
     budget = budgets(episodes, groups)
     rows = [
-        mean_of_rows(groups, share(success, k), SHARE)
+        mean_of_rows(groups, solved_within(success, k), SHARE)
         .beside(groups.keys)
         .insert_column(groups.keys.width, pl.lit(k, pl.Int64).alias("attempt"))
         .filter(budget >= k)
-        for k in range(start, int(np.nanmax(budget, initial=start)) + 1)
+        for k in range(1, int(np.nanmax(budget, initial=1)) + 1)
     ]
     return ordered(pl.concat(rows), names(by))
 

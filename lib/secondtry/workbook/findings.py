@@ -7,6 +7,7 @@ import polars as pl
 
 from secondtry.plots.export import format_interval
 from secondtry.stats.verdict import MARGIN, judge
+from secondtry.workbook.claims import FEWEST_PROBLEMS
 from secondtry.workbook.prose import each_row
 
 _VERDICTS = {
@@ -19,7 +20,9 @@ _VERDICTS = {
 _FEWEST_PLANTED, _MOSTLY = 5, 0.8
 
 
-def findings(differences: pl.DataFrame, label: str, published: int = 0, *, empty: str = "") -> str:
+def findings(
+    differences: pl.DataFrame, label: str, published: int = 0, *, empty: str = "", brief: bool = False
+) -> str:
     """A paragraph for each row of a `stats.difference` of shares, led by `label`, such as "On {task}".
 
     A label may also be a sentence with a place for the difference: "A hint ends {gap} resampling" gives
@@ -27,12 +30,16 @@ def findings(differences: pl.DataFrame, label: str, published: int = 0, *, empty
 
     Each says whether the difference can be told from 0, after Holm's correction over all the rows, or else
     whether its interval keeps it under 5 points. With the sign of the `published` finding, 1 or -1, it says
-    whether ours points the same way. A difference that a fault could explain is called unreliable.
-    `empty` is said of a table with no rows.
+    whether ours points the same way. A difference that a fault could explain is called unreliable, with the
+    reasons unless `brief`. Under 30 problems only an exact test counts, and any other row gives just its
+    interval. `empty` is said of a table with no rows.
     """
     if differences.is_empty():
         return empty
-    rows = judge(differences, by=[]).iter_rows(named=True)
+    judged = judge(differences, by=[])
+    if brief:
+        judged = judged.with_columns(reasons=pl.lit("Faults of the run could explain it"))
+    rows = judged.iter_rows(named=True)
     return "\n\n".join(f"{_evidence(label, row)}, {_finding(row, published)}." for row in rows)
 
 
@@ -82,13 +89,25 @@ def check_auditor(attempts: pl.DataFrame, note: str, planted: Mapping[str, objec
     return True, f"{evidence}, so it passes."
 
 
+def _is_too_small(row: Mapping[str, Any]) -> bool:
+    return row["low"] is not None and row["n"] < FEWEST_PROBLEMS and row.get("test") != "mcnemar"
+
+
+def _gap(share: float | None) -> str:
+    if share is None:
+        return "an unknown way from"
+    return f"{abs(100 * share):.1f} points {'below' if share < 0 else 'above'}"
+
+
 def _evidence(label: str, row: Mapping[str, Any]) -> str:
     problems = f"{row['n']:,} problem{'' if row['n'] == 1 else 's'}"
+    if _is_too_small(row):
+        reach = f"anywhere from {_gap(row['low'])} to {_gap(row['high'])}"
+        ranged = label if "{gap}" in label else f"{label}: {{gap}} 0"
+        return f"{ranged.format_map({**row, 'gap': reach})} (95% interval, {problems})"
     if "{gap}" not in label:
         return f"{label.format_map(row)}: {format_interval(row)} points on {problems}"
-    points = 100 * (row["estimate"] or 0)
-    gap = f"{abs(points):.1f} points {'below' if points < 0 else 'above'}"
-    sentence = label.format_map({**row, "gap": "an unknown way from" if row["estimate"] is None else gap})
+    sentence = label.format_map({**row, "gap": _gap(row["estimate"])})
     if row["low"] is None:
         return sentence
     return f"{sentence} (95% interval {100 * row['low']:+z.1f} to {100 * row['high']:+z.1f}, {problems})"
@@ -99,6 +118,8 @@ def _finding(row: Mapping[str, Any], published: int) -> str:
         return "as there is no problem to compare on"
     if row["verdict"] == "unreliable":
         return f"which is **unreliable**. {row['reasons'].removesuffix('.')}"
+    if _is_too_small(row):
+        return "so there are **too few to compare**"
     if row["verdict"] not in ("helped", "hurt"):
         if row["verdict"] == "no_better" and (row.get("fault_low") or row["low"]) > -MARGIN:
             return f"so any difference is **under {100 * MARGIN:.0f} points**"

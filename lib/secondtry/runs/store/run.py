@@ -1,5 +1,6 @@
 """A run as polars tables."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from datetime import datetime
 from functools import cached_property
@@ -252,7 +253,17 @@ def _winners(store: Store) -> pl.DataFrame:
 
 
 def _labels(arms: dict[str, dict[str, Any]]) -> pl.DataFrame:
-    """The first arm keeps its name. A later one says how it differs: "teacher (history 3)", "m (seed 1)"."""
+    """The first arm keeps its name. A later one says how it differs: "teacher (history 3)", "m (seed 1)".
+
+    Of namesakes that were run together none is the first, so each says how it differs.
+    """
+
+    def batch(arm: dict[str, Any]) -> tuple[str | None, ...]:
+        return arm["writer"], arm["lineage"], arm["labels"]["condition"], arm["labels"]["teacher"]
+
+    together = defaultdict(list)
+    for arm in arms.values():
+        together[batch(arm)].append(arm["labels"])
     students: dict[tuple[str, str], dict[str, str]] = {}  # the name of each lineage
     firsts: dict[tuple[str | None, ...], dict[str, Any]] = {}
     conditions: dict[tuple[str | None, ...], dict[str, str]] = {}  # the name of each arm
@@ -270,8 +281,9 @@ def _labels(arms: dict[str, dict[str, Any]]) -> pl.DataFrame:
             firsts.setdefault(condition, made | {"labels": labels}),
             conditions.setdefault(condition, {}),
         )
+        namesakes = [first["labels"], *together[batch(arm)]]
         differing = [
-            f"{key} {labels[key] or 'none'}" for key in SETTINGS if labels[key] != first["labels"][key]
+            f"{key} {labels[key] or 'none'}" for key in SETTINGS if len({each[key] for each in namesakes}) > 1
         ]
         change = ", ".join(differing) or next(_changes(first, made), "")
         named[name] = _new_name(labels["condition"], change, named.values())
