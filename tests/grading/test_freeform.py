@@ -9,6 +9,7 @@ from secondtry.grading.freeform import KINDS, Grader
 from secondtry.grading.maths.grading import grade_maths
 from secondtry.tasks import Problem, open_task
 from secondtry.tasks.judging import judge_prompt
+from secondtry.tasks.preview import kind_of_answers
 
 
 def samples(name):
@@ -80,6 +81,22 @@ MARKED = [
     ("Tokyo", "Answer: Tokyo. No wait, Kyoto.", "unsure"),
     ("Tokyo", "Answer: Tokyo (just kidding, Kyoto)", "unsure"),
     ("Tokyo", "Answer: Tokyo, because the court moved.", "correct"),
+    ("Tokyo", "Answer: Tokyo, which is the capital.", "correct"),
+    ("7", "**Answer:**\n\n7\n\nHe had 12 and gave away 5.", "correct"),
+    ("7", "Answer: 7, because 12 - 5 leaves that.", "correct"),
+    ("7", "**Answer:**\nTom has 12 apples.\nHe gives away 5, so the answer is 7.", "correct"),
+    ("7", "Answer: 12\nWait, he gives 5 away. The answer is 7.", "correct"),
+    ("7", "Answer: 7\n\nMany people think the answer is 12.", "unsure"),
+    ("3", r"So $x = \boxed{2}$ or $x = \boxed{3}$.", "unsure"),
+    ("$5", "Answer: The ball costs 5 cents.", "unsure"),
+    ("$5", "Answer: The ball costs 5 dollars in all.", "correct"),
+    ("3 hours", "Answer: It takes 3 full minutes.", "unsure"),
+    ("-$500", "Answer: a loss of $500", "unsure"),
+    ("-$500", "Answer: $500 loss", "unsure"),
+    ("-$500", "Answer: $500", "wrong"),
+    ("-5 m", "Answer: -5 metres", "correct"),
+    ("($500)", "Answer: $500", "unsure"),
+    ("($500)", "Answer: -$500", "unsure"),
 ]
 PROSE = [
     ("24", "She sold 24.", "correct"),
@@ -92,6 +109,7 @@ PROSE = [
     ("24", "Candidates:\n23\n24", "unsure"),
     ("5 m", "It is 5 km long.", "unsure"),
     ("1", "That is a hard one to work out.", "no_answer"),
+    ("5", "The temperature is 5 degrees below zero.", "unsure"),
     ("no", "No, it is not.\nSeven divides it.", "correct"),
     ("yes", "Yes, and no.", "unsure"),
     ("positive", "Sentiment: Positive", "correct"),
@@ -106,6 +124,33 @@ def test_only_what_a_response_affirms_is_its_answer(reference, response, status)
     assert status_of(Grader().grade([reference], response)) == status
 
 
+@pytest.mark.parametrize("reference", ["12", "7"])
+@pytest.mark.parametrize(
+    "response",
+    [
+        "**Answer:**\n\nTom starts with 12 apples.\nHe has **7** left after giving away 5.",
+        "Answer: Tom starts with 12 apples. He gives away 5, so 12 - 5 = 7.",
+        "Answer:\n3 * 4 = 12\n12 - 5 = 7",
+        "Answer: 3 * 4 = 12, so 12 - 5 = 7",
+        "Answer: 12 at first, so 7 in the end",
+        "Answer: 12, which leaves 7",
+    ],
+)
+def test_the_first_step_of_working_that_follows_a_label_is_no_answer(reference, response):
+    assert status_of(Grader().grade([reference], response)) == "unsure"
+
+
+def test_beside_a_decimal_comma_no_separator_is_taken_for_granted():
+    column = ["3,5", "1,250", "2.500", "1.299,00 €", "40"]
+    grader = Grader.of([(reference, ()) for reference in column])
+    for reference, answers in {"1,250": "1250 1.25", "2.500": "2500 2.5", "1.299,00 €": "€1,299.00"}.items():
+        assert {status_of(grader.grade([reference], f"Answer: {each}")) for each in answers.split()} == {
+            "unsure"
+        }
+    assert all(grader.grade([reference], f"Answer: {reference}").correct for reference in column)
+    assert Grader.of([("1,250", ()), ("3.5", ())]).grade(["1,250"], "Answer: 1250").correct
+
+
 @pytest.mark.parametrize(
     ("response", "status"),
     [
@@ -115,6 +160,10 @@ def test_only_what_a_response_affirms_is_its_answer(reference, response, status)
         ("C) The heart does.\n\nThe lung takes in air.", "correct"),
         ("Answer: C. Lung, because it beats", "unsure"),
         ("Answer: C or B", "unsure"),
+        ("**Answer:**\n\nA) Liver: Incorrect.\nB) Lung: Incorrect.\nC) Heart: Correct.", "unsure"),
+        ("Answer: The lung takes in air. The heart pumps.", "unsure"),
+        ("**Answer:**\nC) Heart\n\nThe lung only takes in air.", "correct"),
+        ("I would rule out C.", "unsure"),
         ("C. Heart: it beats\nB. Lung: it does not\nSo much for those.", "unsure"),
     ],
 )
@@ -139,6 +188,11 @@ def test_a_choice_is_one_option(response, status):
 )
 def test_the_whole_column_gives_the_kind(column, kind):
     assert Grader.of([(reference, ()) for reference in column]).kind == kind
+
+
+def test_a_mixed_column_says_how_many_rows_are_of_each_kind(tmp_path):
+    (path := tmp_path / "quiz.csv").write_text("question,answer\na?,7\nb?,7\nc?,Paris\n")
+    assert "mixed (2 number, 1 text)" in kind_of_answers(open_task(path))
 
 
 @pytest.mark.parametrize(

@@ -56,6 +56,8 @@ class Answer:
     line: str = ""  # after a label, the whole line: a full stop may belong to the answer, as in "Roe v. Wade"
     start: int = 0  # in the response's `tail`
     end: int = 0
+    in_sentence: bool = False  # its label is "the answer is"
+    below: bool = False  # its label is a heading, under which the working may follow
 
 
 def tail(response: str) -> str:
@@ -121,7 +123,7 @@ def _boxes(text: str) -> Iterator[tuple[int, str]]:
         if not content.strip(". "):
             continue  # the prompt's own \boxed{}, echoed
         between = _BETWEEN_BOXES.sub("", text[end : box.start()])
-        if between not in (",", ";", "and", "or", ",and", ",or") or len(listed) > 100:
+        if not re.fullmatch(r"[,;]|,?and|,?or(?:[a-z]=)?", between) or len(listed) > 100:
             listed = []
         if content not in listed:
             listed.append(content)
@@ -158,7 +160,8 @@ def _labelled(text: str, after: int) -> Iterator[tuple[Answer, bool]]:
             text[label.end() : label.end() + 4000],
         )
         start = label.end() + len(following) - len(following.lstrip())
-        line, length = _first_line(following.lstrip(), below="\n" in text[label.end() : start])
+        below = "\n" in text[label.end() : start]
+        line, length = _first_line(following.lstrip(), below=below)
         if before.endswith("*") and not before.endswith("**"):
             line = line.removesuffix("*")
         if opened := _OPENED.search(before):
@@ -168,7 +171,7 @@ def _labelled(text: str, after: int) -> Iterator[tuple[Answer, bool]]:
         if line.strip(" .…_:`") in ("", "**") or _REMARK.match(phrase) or _OF_ANOTHER.search(before):
             continue
         is_remark = bool(label["verb"] and (_IN_PASSING.search(before) or _STARTS_AS_PROSE.match(line)))
-        yield Answer(phrase or line, True, line, start, start + length), is_remark
+        yield Answer(phrase or line, True, line, start, start + length, bool(label["verb"]), below), is_remark
 
 
 def _up_to_closing(line: str, opening: str) -> str:

@@ -5,8 +5,9 @@ wording cannot change a grade.
 """
 
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from secondtry.base.errors import unknown
 from secondtry.grading.answers import marked_answers
@@ -32,6 +33,8 @@ KINDS = {
 }
 _BY_FORM = ("choice", "yes_no", "date", "number", "list")  # a reference is the first of these that it fits
 _MOST_LABELS = 20
+_DECIMAL_COMMA = re.compile(r"\D*(?:\d[\d.]*,\d\d?|0,\d+)(?!\d)\D*")
+_GROUPED = re.compile(r"\D*[1-9]\d{0,2}(?:[.,]\d{3})+(?:,\d\d?)?\D*")
 _INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
 
 
@@ -43,11 +46,15 @@ class Grader:
         kind: One of `KINDS`.
         labels: For the kind "label", every answer that there is.
         rounded: Numbers are measurements, so that either may be the other to three digits.
+        commas: Some reference may have a decimal comma, so that 1,250 and 2.500 may each be two numbers.
+        forms: How many references are of each kind by themselves, where the kind was not given.
     """
 
     kind: str = "mixed"
     labels: Collection[str] = ()
     rounded: bool = False
+    commas: bool = False
+    forms: Counter[str] = field(default_factory=Counter, compare=False)
 
     def __post_init__(self) -> None:
         if self.kind not in KINDS:
@@ -57,14 +64,16 @@ class Grader:
     def of(cls, column: Sequence[tuple[str, Sequence[str]]], kind: str | None = None) -> "Grader":
         """The grader for a column of references, each with its options. `kind` overrides what they show."""
         labels = tuple(dict.fromkeys(reference for reference, _ in column))
-        kind = kind or cls._kind_of({(text, tuple(options)) for text, options in column}, labels, len(column))
-        return cls(kind, labels if kind == "label" else ())
+        mixed = cls(commas=any(map(_DECIMAL_COMMA.fullmatch, labels)))
+        references = Counter((text, tuple(options)) for text, options in column if not kind)
+        forms = Counter[str]()
+        for reference, rows in references.items():
+            forms[mixed._form_of(*reference)] += rows
+        kind = kind or cls._kind_of(set(forms), labels, len(column))
+        return cls(kind, labels if kind == "label" else (), commas=mixed.commas, forms=forms)
 
-    @classmethod
-    def _kind_of(
-        cls, references: set[tuple[str, tuple[str, ...]]], labels: Collection[str], rows: int
-    ) -> str:
-        forms = {cls()._form_of(*reference) for reference in references}
+    @staticmethod
+    def _kind_of(forms: set[str], labels: Collection[str], rows: int) -> str:
         if len(labels) <= _MOST_LABELS and rows >= 3 * len(labels):  # a few answers, each of them often
             if "choice" not in forms and set(map(plain, labels)) in ({"0", "1"}, {"y", "n"}):
                 return "yes_no"
@@ -97,7 +106,8 @@ class Grader:
         return self._as(self.kind if is_of_kind else self._form_of(text, options), text, options)
 
     def _form_of(self, text: str, options: Sequence[str]) -> str:
-        if len(text) > LONGEST_ANSWER:
+        """The kind of one reference by itself. A number that can be read in two ways is only text."""
+        if len(text) > LONGEST_ANSWER or (self.commas and _GROUPED.fullmatch(text) and not options):
             return "text"
         # By itself, 1 is a number and N is a letter.
         forms = (form for form in _BY_FORM if form != "yes_no" or len(plain(text)) > 1)

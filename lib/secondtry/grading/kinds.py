@@ -211,6 +211,10 @@ class Number(Reference):
             return self._compare_share(first, second, is_given_in_percent=bool(other_unit))
         if other_unit and other_unit != unit and (unit or _has_measure(answer)):
             return "unknown"
+        # A sign may be a word such as "loss", or an accountant's brackets.
+        may_hide_sign = has_words(answer) if first.value < 0 else re.fullmatch(r"\([$€£].*\)", self.text)
+        if may_hide_sign and abs(first.value) == abs(second.value) and max(first.value, second.value) > 0:
+            return "unknown"
         comparison = self._compare_values(first, second)
         if comparison == "same" and _may_be_a_name(reference) and plain(reference) != plain(answer):
             return "unknown"
@@ -244,16 +248,22 @@ class Number(Reference):
         value = super().stated(prose)
         if not value or value.casefold() in _NUMERALS:
             return None if re.search(r"\b(?:hundred|thousand|dozen|half)|illion|ty\b", prose) else value
+        if self.compare(f"-{value}") == "same" != self.compare(value):  # the words may hold its sign
+            return None
         before, _, after = prose.replace("**", "").partition(value)
         if not re.search(r"[^\W\d]{2}", before) or not stated_value(prose):  # else it was tried as a value
             return None
         # A word that may make it another number comes along, and so does a unit if the reference has one.
-        word = next(iter(re.findall(r"^ ([^\W\d_]+)", after)), "")
+        words = re.findall(r"[^\W\d_]+", next(iter(re.findall(r"^(?: [^\W\d_]+){1,2}", after)), ""))
+        word = next(iter(words), "")
         is_scale = re.fullmatch(r"[A-Z]+|k|[mbt]n|mil", word) or (
             len(word) > 3 and not _quantity(f"1 {word}")
         )
-        is_unit = _has_measure(word) and _has_measure(clean(self.text))
-        return f"{value} {word}" if is_scale or is_unit else value
+        if is_scale:
+            return f"{value} {word}"
+        units = [word for word in words if unit_name(word) in notation.MEASURES - {"in"}]
+        has_unit = any(unit for _, unit in filter(None, [_quantity(self.text)]))
+        return f"{value} {units[0]}" if units and has_unit else value
 
 
 def _has_measure(text: str) -> bool:

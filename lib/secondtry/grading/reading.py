@@ -25,7 +25,7 @@ _MOST_CUTS = 8
 _MOST_LINES = 200
 _QUALIFIES = re.compile(
     r"\b(?:no|nor|neither|but|except|hardly|far from|less|you|might|perhaps|error|exceed\w*|after|before"
-    r"|between|(?:square|cube|inverse|reciprocal|opposite) of)\b",
+    r"|between|yet|too|rul\w+ out|eliminat\w+|below zero|(?:square|cube|inverse|reciprocal|opposite) of)\b",
     re.I,
 )
 _WRAPPED = re.compile(
@@ -40,7 +40,8 @@ _GLOSS = re.compile(
     r"[.!。]\**(?= +[^\sa-z\d])| \((?![^()]*\),? (?!because|since|as|which)[a-z])"
     r"| [—–-]+ (?=[^\W\d]{2})|—|,? (?:because|since)\b|, (?:as|which|so|not)\b"
 )
-_EXPLANATION = re.compile(r"[.!。]|,? (?:because|since|as|which|so)\b")  # any other gloss is an aside
+_EXPLANATION = re.compile(r"[.!。]|,? (?:because|since|as)\b")  # any other gloss is an aside
+_SEQUEL = re.compile(r", (?:which|so)\b")  # unless it holds another value, this only explains
 _ALTERNATIVE = re.compile(r"(?:^|[(,;.—] ?)\W*(?:or|and|also|but|if|unless|maybe|perhaps|possibly)\b", re.I)
 _RETRACTION = re.compile(
     r"(?:^|[.!?,;\n(—] ?)\W{0,4}(?:(?:no |but |oh )?wait|actually|oops|hmm+|no[,—]|correction|scratch that"
@@ -172,7 +173,18 @@ def _read(reference: Reference, text: str, answers: Sequence[Answer]) -> _Readin
     following = _NEXT_QUESTION.search(text, 0, last.start)
     if following and (earlier := marked_answers(before := text[: following.start()])):
         return _agreed(reading, _read_marked(reference, earlier[0], before).comparison)
+    if last.in_sentence and not reference.competition:
+        return _agreed(reading, *_still_standing(reference, text[: last.start]))
     return reading
+
+
+def _still_standing(reference: Reference, text: str) -> Iterator[Comparison]:
+    """A value that was plainly marked, and not taken back. A later "the answer is" may be an aside on it."""
+    for answer in marked_answers(text)[:1]:
+        is_taken_back = _RETRACTION.search(text, answer.start) or _SECOND_LOOK.search(text, answer.start)
+        reading = _read_marked(reference, answer, text)
+        if reading.direct and reading.comparison != "unknown" and not (answer.in_sentence or is_taken_back):
+            yield reading.comparison
 
 
 def _agreed(reading: _Reading, *rivals: Comparison) -> _Reading:
@@ -188,6 +200,12 @@ def _read_marked(reference: Reference, answer: Answer, text: str) -> _Reading:
     reading = _as_value(reference, line, after, not answer.line) or _as_sentence(reference, line, after)
     if reading.comparison == "unknown" and _DECLINES.match(line):
         return replace(reading, comparison="different")
+    is_sum = "=" in reading.value and "=" not in reference.text
+    is_working = not reading.direct or is_sum or (answer.below and reading.value != bare(line))
+    if is_working and reading.comparison != "unknown" and not reference.competition:
+        # A label may open the working, whose first step is no answer. So all that follows it is prose.
+        rest = (line.partition(reading.value)[2] + after)[:LONGEST_ANSWER]
+        return _agreed(reading, *(reference.compare(bare(value)) for value in reference.mentions(rest)))
     return reading
 
 
@@ -225,7 +243,8 @@ def _unless_taken_back(reference: Reference, reading: _Reading, gloss: str, afte
         doubts.append(gloss)
     elif cue := _RETRACTION.search(rest):
         doubts.append(rest[cue.start() :])
-    if not reference.competition and gloss and not _EXPLANATION.match(gloss):
+    explains = _EXPLANATION.match(gloss) or (_SEQUEL.match(gloss) and not reference.closed)
+    if not reference.competition and gloss and not explains:
         doubts.append(SENTENCE_END.split(gloss, maxsplit=1)[0])
     if not reference.closed and (doubts or _SECOND_LOOK.search(gloss)):
         return replace(reading, comparison="unknown")

@@ -45,7 +45,9 @@ def kind_of_answers(task: OwnProblems) -> str:
         task.grader.kind,
         "as you gave it" if task.kind else "from the references; kind= changes it",
     )
-    return f"Kind of answer ({source}): {kind}. Accepted: {KINDS[kind]}."
+    counts = ", ".join(f"{rows:,} {form}" for form, rows in task.grader.forms.most_common())
+    shown = f"{kind} ({counts})" if kind == "mixed" and counts else kind
+    return f"Kind of answer ({source}): {shown}. Accepted: {KINDS[kind]}."
 
 
 def _own(task: Task) -> OwnProblems | None:

@@ -450,7 +450,8 @@ def cost(rows: Mapping[str, Row], row: Row, is_scored: bool) -> str:
     """`rows` are the arm's rows of the table of costs, by unit."""
     if not (paid := rows.get("money") or rows.get("tokens")):
         return (
-            "The cost is not known, since tokens were not counted. A function can return a `Reply` with them."
+            "The cost is not known, since tokens were not counted. A log can have columns for them, and a "
+            "model function can return a `Reply`."
         )
     unit, helped = paid["unit"], row["verdict"] == "helped"
     own, other = (_amount(paid[name], unit) for name in ("cost", "baseline_cost"))
