@@ -121,8 +121,9 @@ def _finding(row: Mapping[str, Any], published: int) -> str:
     if _is_too_small(row):
         return "so there are **too few to compare**"
     if row["verdict"] not in ("helped", "hurt"):
-        if row["verdict"] == "no_better" and (row.get("fault_low") or row["low"]) > -MARGIN:
-            return f"so any difference is **under {100 * MARGIN:.0f} points**"
+        if row["verdict"] == "no_better":
+            small = "difference" if (row.get("fault_low") or row["low"]) > -MARGIN else "lead"
+            return f"so any {small} is **under {100 * MARGIN:.0f} points**"
         clear_alone = row["low"] is not None and (row["low"] > 0 or row["high"] < 0)
         return "so we **cannot tell**" + (" by the stricter, corrected test" if clear_alone else "")
     if not published:

@@ -128,7 +128,7 @@ def _claims(table: pl.DataFrame, notebook: Notebook) -> Iterator[str]:
     notes = (
         glance.drop_nulls("note").group_by("note", maintain_order=True).agg(pl.col("claim").str.join("; "))
     )
-    yield "\n".join(f"- *{_text(claims)}.* {_text(note)}" for note, claims in notes.rows())
+    yield "\n".join(f"- *{_text(claims)}* – {_text(note)}" for note, claims in notes.rows())
     if origin := table["origin"][0]:
         yield f"<sub>{_text(origin)}</sub>"
 

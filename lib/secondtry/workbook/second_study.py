@@ -19,7 +19,7 @@ class SecondStudy(NamedTuple):
     """It has sizes of its own, and is never pooled with other runs. A run without one has no experiments."""
 
     experiments: Sequence[Experiment] = ()
-    about: str = ""  # its models, task and attempts, for a sentence
+    about: str = ""  # its student and task, for a sentence
     task: str = ""
 
 
@@ -36,5 +36,4 @@ def read_second_study(profile: Profile, parameters: Mapping[str, Any], condition
     task, student, teacher = own.task(table["task"]), table["student"], table["teacher"]
     compared = conditions(own, task, student, teacher)
     experiment = Experiment(task, [own.student(student, task)], compared, n_problems, attempts)
-    who = f"{own.model(student).name} on {task.label}, taught by {own.model(teacher).name}"
-    return SecondStudy([experiment], f"{who}, with {attempts} attempts", table["task"])
+    return SecondStudy([experiment], f"{own.model(student).name} on {task.label}", table["task"])
