@@ -108,3 +108,11 @@ def test_the_gpu_hours_follow_from_the_paper_profiles_plan(number):
     bound = plan_notebooks([(notebook, {"profile": "paper"})])[0]["max_output_tokens"].sum()
     said = re.search(r"([\d,]+) GPU hours", read_profile("laptop", notebook.name).values["to_settle"])
     assert int(said[1].replace(",", "")) == pytest.approx(bound / 4 / 2000 / 3600, rel=0.3)
+
+
+def test_the_headline_on_where_gains_come_from_gives_its_figures_numbers():
+    split = pl.read_csv(CHECKOUT / "figures/where_gains_come_from/where_gains_come_from.csv")
+    total, another_try = (100 * split.filter(part=part)["estimate"].item() for part in ("total", "resample"))
+    (notebook,) = find_notebooks(["10"])
+    headline = " ".join("".join(notebook.cells[1]["outputs"][0]["data"]["text/plain"]).split())
+    assert f"gains {total:.0f} points. Another try alone brings {another_try:.0f}." in headline
