@@ -89,7 +89,7 @@ def rendering() -> Iterator[None]:
 def laid_out(figure: Figure) -> Iterator[None]:
     """Lay the figure out once. Otherwise each `savefig` does so, and draws everything twice for it."""
     engine = figure.get_layout_engine()
-    if engine:
+    if engine and figure.axes:
         engine.execute(figure)
     figure.set_layout_engine(None)
     try:
