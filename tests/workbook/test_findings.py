@@ -18,7 +18,7 @@ def differences(*rows):
         ((-0.2, -0.3, -0.1, 0.001), 0, "**beyond chance**"),
         ((0.2, -0.1, 0.5, 0.2), 1, "**cannot tell**."),
         ((0.0, -0.02, 0.02, 1.0), 1, "any difference is **under 5 points**."),
-        ((-0.02, -0.06, 0.03, 0.6), 1, "any lead is **under 5 points**."),
+        ((-0.02, -0.06, 0.03, 0.6), 1, "lead is **under 5 points**, and we **cannot tell** if it is behind."),
         ((None, None, None, None), 1, "no problem to compare on"),
     ],
 )

@@ -122,8 +122,10 @@ def _finding(row: Mapping[str, Any], published: int) -> str:
         return "so there are **too few to compare**"
     if row["verdict"] not in ("helped", "hurt"):
         if row["verdict"] == "no_better":
-            small = "difference" if (row.get("fault_low") or row["low"]) > -MARGIN else "lead"
-            return f"so any {small} is **under {100 * MARGIN:.0f} points**"
+            small = f"**under {100 * MARGIN:.0f} points**"
+            if (row.get("fault_low") or row["low"]) > -MARGIN:
+                return f"so any difference is {small}"
+            return f"so any lead is {small}, and we **cannot tell** if it is behind"
         clear_alone = row["low"] is not None and (row["low"] > 0 or row["high"] < 0)
         return "so we **cannot tell**" + (" by the stricter, corrected test" if clear_alone else "")
     if not published:
