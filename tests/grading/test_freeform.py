@@ -108,6 +108,9 @@ PROSE = [
     ("24", "She sold 24 dozen.", "unsure"),
     ("24", "Candidates:\n23\n24", "unsure"),
     ("5 m", "It is 5 km long.", "unsure"),
+    ("5 m", "It is 5 in long.", "unsure"),
+    ("5 kg", "It weighs 5 tonnes.", "unsure"),
+    ("25%", "It grows by 25% each year.", "correct"),
     ("1", "That is a hard one to work out.", "no_answer"),
     ("5", "The temperature is 5 degrees below zero.", "unsure"),
     ("no", "No, it is not.\nSeven divides it.", "correct"),
@@ -148,7 +151,7 @@ def test_beside_a_decimal_comma_no_separator_is_taken_for_granted():
             "unsure"
         }
     assert all(grader.grade([reference], f"Answer: {reference}").correct for reference in column)
-    assert Grader.of([("1,250", ()), ("3.5", ())]).grade(["1,250"], "Answer: 1250").correct
+    assert Grader.of([("1,250", ()), ("3.5", ()), ("(2,3)", ())]).grade(["1,250"], "Answer: 1250").correct
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,7 @@ KINDS = {
 }
 _BY_FORM = ("choice", "yes_no", "date", "number", "list")  # a reference is the first of these that it fits
 _MOST_LABELS = 20
-_DECIMAL_COMMA = re.compile(r"\D*(?:\d[\d.]*,\d\d?|0,\d+)(?!\d)\D*")
+_DECIMAL_COMMA = re.compile(r"[^\d(\[{]*(?:\d[\d.]*,\d\d?|0,\d+)(?!\d)\D*")  # in brackets it is a pair
 _GROUPED = re.compile(r"\D*[1-9]\d{0,2}(?:[.,]\d{3})+(?:,\d\d?)?\D*")
 _INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
 

@@ -261,9 +261,13 @@ class Number(Reference):
         )
         if is_scale:
             return f"{value} {word}"
-        units = [word for word in words if unit_name(word) in notation.MEASURES - {"in"}]
-        has_unit = any(unit for _, unit in filter(None, [_quantity(self.text)]))
-        return f"{value} {units[0]}" if units and has_unit else value
+        units = [word for word in words if unit_name(word) in notation.MEASURES | _CONVERTIBLE]
+        return f"{value} {units[0]}" if units and _has_unit(self.text) and not _has_unit(value) else value
+
+
+def _has_unit(text: str) -> bool:
+    quantity = _quantity(text)
+    return bool(quantity and quantity[1])
 
 
 def _has_measure(text: str) -> bool:
