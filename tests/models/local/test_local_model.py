@@ -369,7 +369,9 @@ def test_the_default_cache_does_not_grow_with_the_machine(folder, monkeypatch):
 
 @pytest.mark.parametrize("few", [1, 4])
 def test_a_draining_batch_gets_every_thread(folder, monkeypatch, few):
-    requests = [ask(f"{n} {EXAMPLE}", replace(GREEDY, max_tokens=10 + 4 * n)) for n in range(12)]
+    # One far outlasts the rest, since a lane that waits for a busy core still counts its finished job.
+    lengths = [*range(10, 32, 2), 200]
+    requests = [ask(f"{n} {EXAMPLE}", replace(GREEDY, max_tokens=most)) for n, most in enumerate(lengths)]
     expected = [reply.text for reply in answers(folder, requests, threads=1)]
     seen = []
     step = engines.BatchingEngine._step
