@@ -254,7 +254,7 @@ class Number(Reference):
         if not re.search(r"[^\W\d]{2}", before) or not stated_value(prose):  # else it was tried as a value
             return None
         # A word that may make it another number comes along, and so does a unit if the reference has one.
-        words = re.findall(r"[^\W\d_]+", next(iter(re.findall(r"^(?: [^\W\d_]+){1,2}", after)), ""))
+        words = re.findall(r"^(?: [^\W\d_]+){0,2}", after)[0].split()
         word = next(iter(words), "")
         is_scale = re.fullmatch(r"[A-Z]+|k|[mbt]n|mil", word) or (
             len(word) > 3 and not _quantity(f"1 {word}")

@@ -181,9 +181,10 @@ def _read(reference: Reference, text: str, answers: Sequence[Answer]) -> _Readin
 def _still_standing(reference: Reference, text: str) -> Iterator[Comparison]:
     """A value that was plainly marked, and not taken back. A later "the answer is" may be an aside on it."""
     for answer in marked_answers(text)[:1]:
-        is_taken_back = _RETRACTION.search(text, answer.start) or _SECOND_LOOK.search(text, answer.start)
+        if answer.in_sentence or any(cue.search(text, answer.start) for cue in (_RETRACTION, _SECOND_LOOK)):
+            return
         reading = _read_marked(reference, answer, text)
-        if reading.direct and reading.comparison != "unknown" and not (answer.in_sentence or is_taken_back):
+        if reading.direct and reading.comparison != "unknown":
             yield reading.comparison
 
 
